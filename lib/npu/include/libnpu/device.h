@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+/* Devices and their memory. Include <npu.h>. */
+#ifndef LIBNPU_DEVICE_H
+#define LIBNPU_DEVICE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct npu_device;
+
+/**
+ * npu_last_error() - Why this thread's last failed call failed.
+ *
+ * Return: A message that stays valid until the thread's next failure.
+ */
+const char *npu_last_error(void);
+
+/**
+ * npu_open() - Open a device.
+ * @name: A node such as "/dev/accel/accel1", "sim", or "sim:KEY=VALUE,...". NULL
+ *	means $NPU_DEVICE or, if that is unset, the first real device.
+ * @dev: Receives the handle. It does not work in a forked child.
+ */
+int npu_open(const char *name, struct npu_device **dev);
+
+/**
+ * npu_close() - Cancel a device's jobs and free all that was made from it.
+ * @dev: The device, or NULL.
+ */
+void npu_close(struct npu_device *dev);
+
+/**
+ * npu_device_fd() - The device's DRM file, for libdrm. It stays libnpu's.
+ * @dev: The device.
+ *
+ * Return: The descriptor, or -EOPNOTSUPP on "sim".
+ */
+int npu_device_fd(struct npu_device *dev);
+
+/**
+ * struct npu_info - What a device is, and how full its weight SRAM is now.
+ * @name: The node's path, or "sim".
+ * @rows: Rows of the array.
+ * @cols: Columns of the array.
+ * @clock_mhz: The array's clock.
+ * @link_mbps: Bandwidth for operands, each way, in MB/s.
+ * @weight_mbps: Bandwidth for weights that miss the SRAM, in MB/s.
+ * @weight_buffers: Weight registers in each processing element.
+ * @max_queues: Queues that this handle can create.
+ * @queue_depth: Jobs that a queue holds.
+ * @activation_bytes: Size of the activation memory.
+ * @sram_bytes: Size of the weight SRAM.
+ * @sram_used_bytes: How much of it is in use, by anyone.
+ * @sram_resident_bytes: How much is charged to this handle.
+ * @sram_pinned_bytes: How much this handle has pinned.
+ * @sram_pin_quota_bytes: The most that it may pin.
+ * @max_alloc_bytes: The largest allocation.
+ */
+struct npu_info {
+	char name[64];
+	uint32_t rows;
+	uint32_t cols;
+	uint32_t clock_mhz;
+	uint32_t link_mbps;
+	uint32_t weight_mbps;
+	uint32_t weight_buffers;
+	uint32_t max_queues;
+	uint32_t queue_depth;
+	uint64_t activation_bytes;
+	uint64_t sram_bytes;
+	uint64_t sram_used_bytes;
+	uint64_t sram_resident_bytes;
+	uint64_t sram_pinned_bytes;
+	uint64_t sram_pin_quota_bytes;
+	uint64_t max_alloc_bytes;
+};
+
+int npu_get_info_sized(struct npu_device *dev, struct npu_info *info, size_t size);
+
+/**
+ * npu_get_info() - Describe a device.
+ * @dev: The device.
+ * @info: Receives the description.
+ */
+static inline int npu_get_info(struct npu_device *dev, struct npu_info *info)
+{
+	return npu_get_info_sized(dev, info, sizeof(*info));
+}
+
+/**
+ * struct npu_stats - What the device counted, for one job or in total.
+ * @jobs: Jobs completed, well or not.
+ * @commands: Commands finished.
+ * @engine_ns: Wall time for which the engine was held.
+ * @macs: Multiply-accumulates asked for.
+ * @read_bytes: Operands, other than packed weights, read over the link.
+ * @write_bytes: Results written over the link.
+ * @weight_sram_bytes: Packed weights read from the SRAM.
+ * @weight_link_bytes: Packed weights streamed over the link.
+ * @fill_bytes: Weights loaded into the SRAM ahead of use. In totals only.
+ */
+struct npu_stats {
+	uint64_t jobs;
+	uint64_t commands;
+	uint64_t engine_ns;
+	uint64_t macs;
+	uint64_t read_bytes;
+	uint64_t write_bytes;
+	uint64_t weight_sram_bytes;
+	uint64_t weight_link_bytes;
+	uint64_t fill_bytes;
+};
+
+int npu_get_stats_sized(struct npu_device *dev, struct npu_stats *stats, size_t size);
+
+/**
+ * npu_get_stats() - Read the device's totals, over all its clients.
+ * @dev: The device.
+ * @stats: Receives them.
+ */
+static inline int npu_get_stats(struct npu_device *dev, struct npu_stats *stats)
+{
+	return npu_get_stats_sized(dev, stats, sizeof(*stats));
+}
+
+/**
+ * npu_alloc() - Allocate memory that has one address for the CPU and the device.
+ * @dev: The device.
+ * @size: Bytes. The memory is zeroed and aligned to 64.
+ *
+ * Return: The memory, or NULL with errno set.
+ */
+void *npu_alloc(struct npu_device *dev, size_t size);
+
+/**
+ * npu_alloc_exportable() - Like npu_alloc(), in pages of its own, for npu_export().
+ * @dev: The device.
+ * @size: Bytes.
+ */
+void *npu_alloc_exportable(struct npu_device *dev, size_t size);
+
+/**
+ * npu_free() - Free allocated or imported memory.
+ * @dev: The device.
+ * @ptr: The memory, or NULL.
+ *
+ * Jobs already submitted may go on using it: the address is not reused until
+ * they end. A program that refers to it can no longer be submitted.
+ */
+int npu_free(struct npu_device *dev, void *ptr);
+
+/**
+ * npu_export() - Share memory as a dma-buf.
+ * @dev: The device.
+ * @ptr: From npu_alloc_exportable() or npu_import().
+ *
+ * Return: A new close-on-exec descriptor, or a negative errno.
+ */
+int npu_export(struct npu_device *dev, void *ptr);
+
+/**
+ * npu_import() - Use a dma-buf as device memory, with no copy.
+ * @dev: The device.
+ * @fd: The dma-buf. It stays the caller's.
+ * @ptr: Receives its address. If the exporter lets nobody map it, the CPU must not touch that.
+ * @size: Receives its size. May be NULL.
+ */
+int npu_import(struct npu_device *dev, int fd, void **ptr, size_t *size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LIBNPU_DEVICE_H */

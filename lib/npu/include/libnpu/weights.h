@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: MIT */
+/* Weights: packed once, immutable, and cached in the device's SRAM. Include <npu.h>. */
+#ifndef LIBNPU_WEIGHTS_H
+#define LIBNPU_WEIGHTS_H
+
+#include <libnpu/device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum npu_type {
+	NPU_S8 = 1,
+	NPU_U8,
+	NPU_S32,
+	NPU_F32,
+	NPU_F16,
+	NPU_BF16,
+	/* Weights only. Two a byte along a stored row, the first in the low nibble. */
+	NPU_S4,
+	NPU_U4,
+	/* Weights only. GGUF blocks, stored as in the file: N rows of K. */
+	NPU_Q8_0,
+	NPU_Q4_0,
+	NPU_Q5_0,
+	NPU_Q4_K,
+	NPU_Q5_K,
+	NPU_Q6_K,
+};
+
+/* The matrix is stored with its rows and columns exchanged. */
+#define NPU_TRANSPOSED 0x1
+
+struct npu_weights;
+
+/**
+ * struct npu_weights_desc - A KxN matrix of weights, in any memory.
+ * @type: The type of @data.
+ * @k: Rows: the length of the sums.
+ * @n: Columns: the output channels.
+ * @flags: NPU_TRANSPOSED if @data is NxK, as PyTorch and ONNX MatMulNBits store it.
+ * @data: The elements.
+ * @stride: Bytes from one stored row to the next. 0 means no gap.
+ * @store: For float @data, what the device keeps: NPU_BF16 (the default), or
+ *	NPU_S8 or NPU_S4, for which it finds the scales itself.
+ * @group: Elements along K that share a scale: a multiple of 16, up to 256. 0
+ *	means a whole column. The last group may be short.
+ * @scale: The scale of all elements, if @scales is NULL. 0 means 1.
+ * @zero_point: The zero point of all elements, if @zero_points is NULL.
+ * @scales: One for each column or, with @group, N rows of one for each group.
+ * @zero_points: Laid out like @scales, of type @type, each row starting on a byte.
+ * @offsets: With @group, laid out like @scales: added to each element after scaling.
+ * @conv_groups: For a grouped convolution, the number of groups. K is then the
+ *	kernel's height x width x the input channels of one group, in that order.
+ * @reserved: Must be 0.
+ *
+ * An element q stands for scale * (q - zero point) + offset.
+ */
+struct npu_weights_desc {
+	enum npu_type type;
+	uint32_t k;
+	uint32_t n;
+	uint32_t flags;
+	const void *data;
+	size_t stride;
+	enum npu_type store;
+	uint32_t group;
+	float scale;
+	int32_t zero_point;
+	const float *scales;
+	const void *zero_points;
+	const float *offsets;
+	uint32_t conv_groups;
+	uint32_t reserved;
+};
+
+int npu_weights_create_sized(struct npu_device *dev, const struct npu_weights_desc *desc,
+			     size_t size, struct npu_weights **weights);
+
+/**
+ * npu_weights_create() - Have the device pack a matrix. The source is not needed afterwards.
+ * @dev: The device.
+ * @desc: The matrix.
+ * @weights: Receives the weights.
+ */
+static inline int npu_weights_create(struct npu_device *dev, const struct npu_weights_desc *desc,
+				     struct npu_weights **weights)
+{
+	return npu_weights_create_sized(dev, desc, sizeof(*desc), weights);
+}
+
+/* Like npu_free(): jobs already submitted may go on using the weights. */
+void npu_weights_destroy(struct npu_weights *weights);
+
+/**
+ * struct npu_weights_info - What weights are, and where they are now.
+ * @type: The type that the device keeps.
+ * @k: Rows.
+ * @n: Columns.
+ * @group: Elements along K that share a scale, or 0.
+ * @bytes: Their packed size.
+ * @resident_bytes: How much has a place in the SRAM.
+ * @pinned_bytes: How much is pinned there.
+ */
+struct npu_weights_info {
+	enum npu_type type;
+	uint32_t k;
+	uint32_t n;
+	uint32_t group;
+	uint64_t bytes;
+	uint64_t resident_bytes;
+	uint64_t pinned_bytes;
+};
+
+int npu_weights_get_info_sized(struct npu_weights *weights, struct npu_weights_info *info,
+			       size_t size);
+
+static inline int npu_weights_get_info(struct npu_weights *weights, struct npu_weights_info *info)
+{
+	return npu_weights_get_info_sized(weights, info, sizeof(*info));
+}
+
+/* The SRAM follows use by itself. These calls are for when the caller knows better. */
+
+/* Loads as much as this handle's share of the SRAM allows, ahead of later jobs. */
+int npu_weights_prefetch(struct npu_weights *weights);
+/* Keeps all of the weights in the SRAM. -EDQUOT past the quota, -ENOSPC if others' pins fill it. */
+int npu_weights_pin(struct npu_weights *weights);
+int npu_weights_unpin(struct npu_weights *weights);
+
+/* Returns a new descriptor for another process, which shares the memory and the SRAM slots. */
+int npu_weights_export(struct npu_weights *weights);
+/* @fd, which stays the caller's, must come from the same physical device. */
+int npu_weights_import(struct npu_device *dev, int fd, struct npu_weights **weights);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LIBNPU_WEIGHTS_H */

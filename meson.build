@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+project(
+  'libnpu',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0.1',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+if host_machine.endian() != 'little'
+  error('libnpu needs a little-endian machine')
+endif
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  # Results are specified bit for bit: the compiler may not fuse a multiply and an add.
+  '-ffp-contract=off',
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wvla',
+  language: 'c',
+)
+
+uapi_dep = declare_dependency(include_directories: 'uapi')
+threads_dep = dependency('threads')
+m_dep = cc.find_library('m')
+
+subdir('lib/npusim')
