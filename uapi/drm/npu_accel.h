@@ -2,7 +2,7 @@
 #ifndef NPU_ACCEL_H
 #define NPU_ACCEL_H
 
-#include <drm/drm.h>
+#include "drm.h"
 
 #if defined(__cplusplus)
 extern "C" {
