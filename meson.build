@@ -31,3 +31,4 @@ threads_dep = dependency('threads')
 m_dep = cc.find_library('m')
 
 subdir('lib/npusim')
+subdir('lib/residency')
