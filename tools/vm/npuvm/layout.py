@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: MIT
+"""Where the build leaves the parts of the machine."""
+
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[3]
+PROGRAMS = TOP / "build/bin"
+QEMU = TOP / "build/vm/qemu-system-x86_64"
+FIRMWARE = TOP / "build/vm/firmware"
+CACHE = TOP / "build/vm/cache"
+KERNELS = TOP / "build/vm/kernels"
+
+
+class Kernel:
+    """A guest kernel, with the driver built for it."""
+
+    def __init__(self, name: str) -> None:
+        self.initramfs = KERNELS / name / "initramfs.cpio"
+        self.driver = KERNELS / name / "module/npu.ko"
+        # tools/setup/kernel.sh says what this directory holds.
+        tree = (KERNELS / name / "tree").resolve()
+        self.image = tree / "vmlinux"
+        self.module_root = tree / "root"
+        self.faddr2line = tree / "source/scripts/faddr2line"
+
+
+def kernel_names() -> list[str]:
+    return sorted(path.parent.name for path in KERNELS.glob("*/initramfs.cpio"))
