@@ -32,3 +32,4 @@ m_dep = cc.find_library('m')
 
 subdir('lib/npusim')
 subdir('lib/residency')
+subdir('tests')

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+#
+# Nothing here is built by default. "make test" sets the options and asks for the targets.
+
+ref_dep = declare_dependency()
+
+if get_option('unit_tests')
+  subdir('unit')
+endif
+if get_option('kselftest_dir') != ''
+  subdir('selftests')
+endif

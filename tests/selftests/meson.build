@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+
+# Where a test runs: "guest" and then npu-vm's options, or the host's NPU_DEVICE. A place with
+# "{isa}" in it stands for one place for each instruction set that the host has. Tests that name the
+# same place share a boot.
+guest = 'guest'
+guest_iommu = 'guest --iommu'
+guest_two_devices = 'guest --device= --device='
+guest_each_isa = 'guest --device isa={isa}'
+sim = 'sim'
+sim_each_isa = 'sim:isa={isa}'
+
+# NAME.c is a program on kselftest_harness.h: 'NAME': [PLACE, ...]
+selftests = {
+}
+
+selftest_common = files(
+)
+
+kselftest_dep = declare_dependency(compile_args: '-isystem' + get_option('kselftest_dir'))
+selftest_dependencies = [
+  kselftest_dep,
+  get_variable('libnpu_dep', []),
+  dependency('libdrm'),
+  uapi_dep,
+  ref_dep,
+  threads_dep,
+  m_dep,
+]
+selftest_library = static_library(
+  'selftest',
+  selftest_common,
+  dependencies: selftest_dependencies,
+  build_by_default: false,
+)
+
+selftest_programs = []
+selftest_places = []
+foreach name, places : selftests
+  selftest_programs += executable(
+    name,
+    name + '.c',
+    link_with: selftest_library,
+    dependencies: selftest_dependencies,
+    build_by_default: false,
+  )
+  foreach place : places
+    selftest_places += name + ' ' + place
+  endforeach
+endforeach
+
+if selftest_programs.length() > 0
+  alias_target('selftests', selftest_programs)
+endif
+
+# For tests/run.py.
+configure_file(output: 'places.txt', command: ['printf', '%s;', selftest_places], capture: true)

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+
+# NAME.c is a cmocka program, run on the host under ASan and UBSan. Its line gives what it needs
+# beside libnpusim and the references: 'NAME': {'sources': files(...), 'dependencies': [...]}
+unit_tests = {
+}
+
+unit_dependencies = [dependency('cmocka'), get_variable('npusim_dep', []), ref_dep, m_dep]
+unit_programs = []
+foreach name, needs : unit_tests
+  unit_programs += executable(
+    name,
+    name + '.c',
+    needs.get('sources', []),
+    include_directories: npusim_private,
+    dependencies: unit_dependencies + needs.get('dependencies', []),
+    build_by_default: false,
+  )
+endforeach
+
+if unit_programs.length() > 0
+  alias_target('unit-tests', unit_programs)
+endif

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+#
+# What the set-up scripts share. Each fills one directory of the cache, in steps that leave a mark
+# when they finish, so a run that was interrupted resumes at the step it was in.
+
+set -euo pipefail
+
+# shellcheck disable=SC2034 # for the scripts that source this one
+setup_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+say() {
+	printf '  %-7s %s\n' SETUP "$*" >&2
+}
+
+die() {
+	printf 'set-up: %s\n' "$*" >&2
+	exit 1
+}
+
+# Enter a cache directory and own it until this script and its children have ended.
+enter() {
+	mkdir -p "$1"
+	cd "$1"
+	exec {lock}>.lock
+	if ! flock -n "$lock"; then
+		say "waiting for another build that is using $1"
+		flock "$lock"
+	fi
+}
+
+# step FUNCTION MESSAGE: run FUNCTION unless it has finished before. Its output goes to a log, which
+# is shown if it fails; file descriptor 3 reaches the user.
+step() {
+	local status
+
+	[ ! -e ".$1.done" ] || return 0
+	say "$2"
+	# Inside a condition, bash would ignore "set -e" for the whole function.
+	set +e
+	(
+		set -e
+		"$1"
+	) 3>&2 >"$1.log" 2>&1
+	status=$?
+	set -e
+	if [ "$status" -ne 0 ]; then
+		tail -n 30 "$1.log" >&2
+		die "$2: failed; the log is $PWD/$1.log"
+	fi
+	touch ".$1.done"
+}
+
+# Run an apt program on the private state in ./apt, so that the host's own stays as it is.
+private_apt() {
+	"$1" -q -o Dir::Etc::SourceList="$apt_dir/sources.list" -o Dir::Etc::SourceParts=/dev/null \
+		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
+		-o Dir::State::Lists="$apt_dir/lists" -o Dir::State::status=/dev/null \
+		-o Dir::Cache="$apt_dir/cache" -o Acquire::Languages=none -o Acquire::Retries=3 \
+		-o APT::Sandbox::User="$(id -un)" "${@:2}"
+}
+
+# use_suite LABEL SUITE: point private_apt at SUITE, on the mirror that the host uses for the archive
+# called LABEL ("Debian" or "Debian-Security").
+use_suite() {
+	local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+
+	# shellcheck disable=SC2016 # apt expands this field
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
+	[ -n "$mirror" ] || die "apt has no source for the archive $1: add one and run apt-get update"
+
+	apt_dir=$PWD/apt
+	mkdir -p "$apt_dir/lists/partial" "$apt_dir/cache/archives/partial"
+	printf "%s [signed-by=$keyring] %s %s main\n" deb "$mirror" "$2" deb-src "$mirror" "$2" \
+		>"$apt_dir/sources.list"
+	# The host's hooks write to system directories.
+	printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$apt_dir/conf"
+	private_apt apt-get -c "$apt_dir/conf" update --error-on=any
+}
+
+# Run ninja, and tell the user how far it is after each tenth of the work.
+ninja_with_progress() {
+	local line tenth shown=0
+
+	NINJA_STATUS='[%f/%t] ' ninja "$@" | while IFS= read -r line; do
+		printf '%s\n' "$line"
+		[[ $line =~ ^\[([0-9]+)/([0-9]+)\] ]] || continue
+		tenth=$((10 * BASH_REMATCH[1] / BASH_REMATCH[2]))
+		if [ "$tenth" -gt "$shown" ]; then
+			shown=$tenth
+			say "  ${tenth}0%" 2>&3
+		fi
+	done
+}

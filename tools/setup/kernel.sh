@@ -1,0 +1,71 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# usage: kernel.sh DIR
+# Unpack Debian's kernel in DIR. Nothing is installed, since that would rewrite the host's /boot.
+#
+# DIR then holds what npu-vm and the Makefile expect of any guest kernel:
+#   vmlinux    the kernel, uncompressed
+#   modules/   its modules, with modules.dep
+#   headers/   the tree to build modules against
+#   source/    the few files of the source that kernel.conf lists
+
+# shellcheck source=tools/setup/common.sh
+. "$(dirname "$0")/common.sh"
+# shellcheck source=tools/setup/kernel.conf
+. "$setup_dir/kernel.conf"
+
+# The kernel packages that the given ones depend on directly.
+dependencies() {
+	private_apt apt-cache depends --important "$@" | awk '$2 ~ /^linux-/ { print $2 }'
+}
+
+download() {
+	local image headers
+
+	rm -rf download
+	mkdir download
+	use_suite Debian-Security "$suite"
+	image=$(dependencies "linux-image-$series-amd64")
+	headers=$(dependencies "linux-headers-$series-amd64")
+	cd download
+	dependencies "$headers" | grep -v ^linux-image | mapfile -t tools
+	private_apt apt-get download "$image" "$headers" "${tools[@]}" "linux-source-$series"
+}
+
+unpack_source() {
+	rm -rf source
+	mkdir source
+	dpkg --fsys-tarfile download/linux-source-*.deb |
+		tar -xO "./usr/src/linux-source-$series.tar.xz" | xz -dc -T0 |
+		tar -x -C source --strip-components=1 "${source_files[@]/#/linux-source-$series/}"
+}
+
+unpack_binaries() {
+	local deb release
+
+	rm -rf root
+	for deb in download/linux-{image,headers,kbuild}-*.deb; do
+		dpkg -x "$deb" root
+	done
+	release=$(basename root/boot/vmlinuz-*)
+	release=${release#vmlinuz-}
+
+	# An emulated CPU would spend a second of each boot on decompressing.
+	source/scripts/extract-vmlinux "root/boot/vmlinuz-$release" >vmlinux
+
+	/sbin/depmod -b root "$release"
+	ln -sfn "root/lib/modules/$release" modules
+
+	# The package expects to be installed in /usr/src.
+	sed -i "s|/usr/src/|$PWD/root/usr/src/|g" "root/usr/src/linux-headers-$release/Makefile"
+	ln -sfn "root/usr/src/linux-headers-$release" headers
+}
+
+shopt -s lastpipe
+enter "$1"
+step download "downloading Linux $series"
+step unpack_source "unpacking the kernel's test harness and scripts"
+step unpack_binaries "unpacking the kernel and its headers"
+rm -rf download apt
+touch ready

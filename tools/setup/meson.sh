@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# usage: meson.sh configure DIR [-DOPTION=VALUE]...
+#        meson.sh build DIR [PATTERN]...
+#        meson.sh link DIR BIN
+# Drive a Meson build directory, silently and without starting Meson when there is nothing to do.
+
+set -euo pipefail
+
+dir=$2
+
+# Set DIR up, or change those of the options that differ from the last ones it was given.
+configure() {
+	local given=$dir/given-options werror=false option
+	local -a changed=()
+
+	[ -z "${CI:-}" ] || werror=true
+	mkdir -p "$dir"
+	[ -e "$dir/build.ninja" ] || : >"$given"
+	touch "$given"
+	for option in -Dlibdir=lib -Dwerror=$werror "$@"; do
+		[ "$(grep -e "^${option%%=*}=" "$given" | tail -n 1)" = "$option" ] ||
+			changed+=("$option")
+	done
+	[ ${#changed[@]} -gt 0 ] || return 0
+
+	printf '  %-7s %s\n' MESON "$dir" >&2
+	if [ -e "$dir/build.ninja" ]; then
+		quietly meson setup --reconfigure "$dir" "${changed[@]}"
+	else
+		rm -rf "$dir/meson-private"
+		quietly meson setup "$dir" "${changed[@]}"
+	fi
+	printf '%s\n' "${changed[@]}" >>"$given"
+}
+
+quietly() {
+	"$@" >"$dir/configure.log" 2>&1 || {
+		tail -n 20 "$dir/configure.log" >&2
+		return 1
+	}
+}
+
+targets() {
+	ninja -C "$dir" -t targets all | sed 's/: [^:]*$//'
+}
+
+# Build the targets that match the patterns, or the default ones.
+build() {
+	local -a chosen=()
+
+	quietly ninja -C "$dir" build.ninja
+	if [ $# -gt 0 ]; then
+		mapfile -t chosen < <(targets | grep -E "${@/#/-e}")
+		if [ ${#chosen[@]} -eq 0 ]; then
+			echo "no meson.build has a target that matches $*" >&2
+			return 1
+		fi
+	fi
+	# Compilers name files relative to DIR, which is two levels down.
+	NINJA_STATUS='  [%f/%t] ' ninja -C "$dir" "${chosen[@]}" |
+		sed -Eu '/^ninja: (Entering|no work)/d; s|^\.\./\.\./||' >&2
+}
+
+# Link the programs that have been built into BIN.
+link() {
+	local program
+
+	mkdir -p "$1"
+	find "$1" -xtype l -delete
+	for program in $(targets | grep -E '^tools/[^.]*/npu(-[^./]*)?$'); do
+		if [ -e "$dir/$program" ] && [ ! "$dir/$program" -ef "$1/${program##*/}" ]; then
+			ln -sfr "$dir/$program" "$1/"
+		fi
+	done
+}
+
+case $1 in
+configure) configure "${@:3}" ;;
+build) build "${@:3}" ;;
+link) link "$3" ;;
+*) exit 2 ;;
+esac
