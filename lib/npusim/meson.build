@@ -1,3 +1,31 @@
 # SPDX-License-Identifier: MIT
 npusim_include = include_directories('include')
 npusim_private = include_directories('.', 'include')
+
+subdir('array')
+
+npusim_lib = static_library(
+  'npusim',
+  'admin.c',
+  'arbiter.c',
+  'config.c',
+  'device.c',
+  'engine.c',
+  'mem.c',
+  'queue.c',
+  'regs.c',
+  'sram.c',
+  'tlb.c',
+  'uselog.c',
+  array_sources,
+  link_whole: array_libs,
+  include_directories: npusim_private,
+  dependencies: [uapi_dep, threads_dep, m_dep],
+  pic: true,
+)
+
+npusim_dep = declare_dependency(
+  link_with: npusim_lib,
+  include_directories: npusim_include,
+  dependencies: [uapi_dep, threads_dep, m_dep],
+)
