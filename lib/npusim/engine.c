@@ -36,15 +36,19 @@ void npusim_notify(struct npusim *sim, struct npusim_ring_regs *regs, unsigned i
 		sim->interrupts |= 1U << vector;
 }
 
-static void raise_interrupts(struct npusim *sim)
+static void raise_interrupt(struct npusim *sim)
 {
+	unsigned int vector = __builtin_ctz(sim->interrupts);
+
 	if (!npusim_lock_host(sim))
 		return;
-	for (unsigned int vector = 0; vector < NPU_NUM_VECTORS; vector++)
-		if (sim->interrupts & 1U << vector)
-			sim->host.interrupt(sim->opaque, vector);
-	sim->interrupts = 0;
+	sim->interrupts &= ~(1U << vector);
+
+	/* An MSI is a write to where the guest says, so it can even reset this device. */
+	pthread_mutex_unlock(&sim->lock);
+	sim->host.interrupt(sim->opaque, vector);
 	npusim_unlock_host(sim);
+	pthread_mutex_lock(&sim->lock);
 }
 
 static void take_events(struct npusim *sim)
@@ -102,7 +106,7 @@ static bool step(struct npusim *sim)
 
 	npusim_notify(sim, &sim->admin, NPU_VECTOR_ADMIN);
 	if (sim->interrupts) {
-		raise_interrupts(sim);
+		raise_interrupt(sim);
 		return true;
 	}
 	if (npusim_get(&sim->state) != NPU_STATE_RUNNING)

@@ -66,8 +66,8 @@ int npusim_configure_text(struct npusim_config *config, const char *text,
  * @thread_stop: Optional. It is about to end.
  * @bad_access: Optional. A register access was refused, for an NPU_ACCESS_* reason.
  *
- * None may call into the device. @written and @bad_access can run on any thread
- * that has called into it, the others only on the engine thread.
+ * Only @interrupt may call into the device. @written and @bad_access can run on
+ * any thread that has called into it, the others only on the engine thread.
  */
 struct npusim_host {
 	void *(*map)(void *opaque, uint64_t dma_address, bool write);
