@@ -22,9 +22,9 @@
 #define TYPE_NPU "npu"
 OBJECT_DECLARE_SIMPLE_TYPE(NpuState, NPU)
 
-#define NPU_PM_OFFSET 0x60
+#define NPU_PM_OFFSET      0x60
 #define NPU_EXPRESS_OFFSET 0x80
-#define NPU_AER_OFFSET PCI_CONFIG_SPACE_SIZE
+#define NPU_AER_OFFSET     PCI_CONFIG_SPACE_SIZE
 
 struct NpuState {
     PCIDevice parent_obj;
@@ -231,10 +231,9 @@ static void npu_realize(PCIDevice *pdev, Error **errp)
 
     memory_region_init_io(&s->regs, OBJECT(s), &npu_regs_ops, s, "npu-regs",
                           NPU_BAR_REGS_SIZE);
-    pci_register_bar(pdev, NPU_BAR_REGS,
-                     PCI_BASE_ADDRESS_SPACE_MEMORY |
-                         PCI_BASE_ADDRESS_MEM_TYPE_64,
-                     &s->regs);
+    pci_register_bar(
+        pdev, NPU_BAR_REGS,
+        PCI_BASE_ADDRESS_SPACE_MEMORY | PCI_BASE_ADDRESS_MEM_TYPE_64, &s->regs);
     npu_dma_init(&s->dma, pci_get_address_space(pdev), s->sim);
     npusim_set_paused(s->sim, !runstate_is_running());
     s->vm_state_entry =

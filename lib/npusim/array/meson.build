@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+array_sources = []
+array_libs = []
