@@ -3,16 +3,30 @@
 # NAME.c is a cmocka program, run on the host under ASan and UBSan. Its line gives what it needs
 # beside libnpusim and the references: 'NAME': {'sources': files(...), 'dependencies': [...]}
 unit_tests = {
+  'device_arbiter': {},
+  'device_host': {},
+  'device_jobs': {},
+  'device_keys': {},
+  'device_registers': {},
+  'device_sram': {},
 }
 
-unit_dependencies = [dependency('cmocka'), get_variable('npusim_dep', []), ref_dep, m_dep]
+unit_dependencies = [dependency('cmocka'), npusim_dep, ref_dep, m_dep]
+unit_common = static_library(
+  'unit_common',
+  'common/product.c',
+  'common/rig.c',
+  dependencies: unit_dependencies,
+  build_by_default: false,
+)
 unit_programs = []
 foreach name, needs : unit_tests
   unit_programs += executable(
     name,
     name + '.c',
     needs.get('sources', []),
-    include_directories: npusim_private,
+    include_directories: [npusim_private, 'common'],
+    link_with: unit_common,
     dependencies: unit_dependencies + needs.get('dependencies', []),
     build_by_default: false,
   )

@@ -12,9 +12,6 @@
 #define DMA_BASE ((1ULL << 32) - 64ULL * NPU_PAGE_SIZE)
 #define VA_BASE	 ((1ULL << 32) - 2ULL * NPU_PAGE_SIZE)
 
-#define SYSTEM_FIELD(rig, field) \
-	rig_at(rig, NPU_SYSTEM_CONTEXT, (rig)->system + offsetof(struct npu_system_area, field))
-
 static void *map(void *opaque, uint64_t dma_address, bool write)
 {
 	struct rig *rig = opaque;
@@ -140,9 +137,9 @@ uint64_t rig_upload(struct rig *rig, unsigned int context, const void *data, siz
 
 enum npu_status rig_admin(struct rig *rig, struct npu_admin_command command)
 {
-	struct npu_admin_command *entry = SYSTEM_FIELD(rig,
-						       admin[rig->admin_count % NPU_ADMIN_DEPTH]);
-	uint32_t *done = SYSTEM_FIELD(rig, admin_done);
+	struct npu_admin_command *entry =
+		RIG_SYSTEM_FIELD(rig, admin[rig->admin_count % NPU_ADMIN_DEPTH]);
+	uint32_t *done = RIG_SYSTEM_FIELD(rig, admin_done);
 
 	*entry = command;
 	rig_set_reg(rig, NPU_REG_ADMIN_DOORBELL, ++rig->admin_count);
@@ -204,7 +201,7 @@ void rig_add_queue(struct rig *rig, unsigned int queue, unsigned int context,
 void rig_boot(struct rig *rig)
 {
 	rig->admin_count = 0;
-	memset(SYSTEM_FIELD(rig, admin_done), 0, NPU_PAGE_SIZE);
+	memset(RIG_SYSTEM_FIELD(rig, admin_done), 0, NPU_PAGE_SIZE);
 	npusim_write(rig->sim, NPU_REG_SYSTEM_ROOT, rig->roots[NPU_SYSTEM_CONTEXT], 8);
 	npusim_write(rig->sim, NPU_REG_SYSTEM_AREA, rig->system, 8);
 	rig_set_reg(rig, NPU_REG_CONTROL, NPU_CONTROL_ENABLE);

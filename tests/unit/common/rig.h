@@ -62,6 +62,7 @@ void rig_boot(struct rig *rig);
 /* cmocka fixtures for a default rig. */
 int rig_setup(void **state);
 int rig_teardown(void **state);
+#define rig_test(name) cmocka_unit_test_setup_teardown(name, rig_setup, rig_teardown)
 
 /* Polls until @condition holds, and fails the test if that takes a minute. */
 #define rig_await(condition)                                \
@@ -72,6 +73,9 @@ void rig_pause(unsigned int turns, const char *awaited);
 uint32_t rig_reg(struct rig *rig, uint64_t offset);
 void rig_set_reg(struct rig *rig, uint64_t offset, uint32_t value);
 uint64_t rig_counter(struct rig *rig, enum npu_counter counter);
+
+#define RIG_SYSTEM_FIELD(rig, field) \
+	rig_at(rig, NPU_SYSTEM_CONTEXT, (rig)->system + offsetof(struct npu_system_area, field))
 
 /* Runs an admin command and returns its status. */
 enum npu_status rig_admin(struct rig *rig, struct npu_admin_command command);
