@@ -50,8 +50,8 @@ enum npu_access {
 };
 
 /**
- * struct npu_operand - Memory that a command reads or writes.
- * @name: What the caller calls it, such as "y" or "x.scales".
+ * struct npu_region - Memory that a command reads or writes.
+ * @name: What the caller calls it, such as "y" or "x.scales". A string constant.
  * @data: The caller's pointer.
  * @access: What the device does. NPU_WRITE promises that it writes every byte of every row.
  * @row_bytes: Bytes in a row.
@@ -65,7 +65,7 @@ enum npu_access {
  * @batch_stride (if @batch > 1): encode them afterwards. A staged operand is
  * aligned to 64.
  */
-struct npu_operand {
+struct npu_region {
 	const char *name;
 	const void *data;
 	enum npu_access access;
@@ -81,13 +81,13 @@ struct npu_operand {
  * Checks @operand against its allocation, or stages it. Refuses NULL and
  * extents that overflow. An empty operand succeeds, with address 0.
  */
-int npu_program_operand(struct npu_program *program, struct npu_operand *operand);
+int npu_program_operand(struct npu_program *program, struct npu_region *operand);
 
 /* The same, for @size adjacent bytes that the device reads. */
 static inline int npu_program_vector(struct npu_program *program, const char *name,
 				     const void *data, uint64_t size, uint64_t *address)
 {
-	struct npu_operand operand = {
+	struct npu_region operand = {
 		.name = name,
 		.data = data,
 		.access = NPU_READ,

@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <stddef.h>
 
-#define likely(x) __builtin_expect(!!(x), 1)
-#define unlikely(x) __builtin_expect(!!(x), 0)
+#define likely(x)     __builtin_expect(!!(x), 1)
+#define unlikely(x)   __builtin_expect(!!(x), 0)
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 
 __attribute__((cold, format(printf, 1, 2))) void npu_set_error(const char *format, ...);

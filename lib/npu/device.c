@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+/* Opening, describing and closing a device. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <npu/rings.h>
+
+#include "device.h"
+#include "program.h"
+
+int npu_device_check(const struct npu_device *dev, const char *op)
+{
+	if (!dev)
+		return npu_fail(-EINVAL, "%s: the device is NULL", op);
+	if (!*dev->opened_here)
+		return npu_fail(
+			-EPERM,
+			"%s: the device was opened before fork(); call npu_open() in the child",
+			op);
+	return 0;
+}
+
+int npu_device_check_drm(const struct npu_device *dev, const char *op, const char *feature)
+{
+	int err = npu_device_check(dev, op);
+
+	if (!err && dev->fd < 0)
+		return npu_fail(-EOPNOTSUPP,
+				"%s: \"sim\" has no %s; use a real device, as npu-vm provides", op,
+				feature);
+	return err;
+}
+
+/* Unlike getpid() this costs one load, and unlike pthread_atfork() it sees a raw clone(). */
+static int mark_process(struct npu_device *dev)
+{
+	void *page = mmap(NULL, dev->page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+
+	if (page == MAP_FAILED)
+		return npu_fail_system(-errno, "open: cannot map a page");
+	dev->opened_here = page;
+	*dev->opened_here = true;
+	if (madvise(page, dev->page_size, MADV_WIPEONFORK))
+		return npu_fail_system(-errno, "open: MADV_WIPEONFORK");
+	return 0;
+}
+
+static int open_backend(struct npu_device *dev, const char *name)
+{
+	static const char sim_prefix[] = "sim:";
+
+	if (!name) {
+		name = secure_getenv("NPU_DEVICE");
+		if (!name || !*name)
+			return npu_drm_open(dev, NULL);
+	}
+	if (!strcmp(name, "sim"))
+		return npu_sim_open(dev, "");
+	if (!strncmp(name, sim_prefix, strlen(sim_prefix)))
+		return npu_sim_open(dev, name + strlen(sim_prefix));
+	return npu_drm_open(dev, name);
+}
+
+static void free_device(struct npu_device *dev)
+{
+	if (dev->backend)
+		dev->backend->close(dev);
+	if (dev->opened_here)
+		munmap(dev->opened_here, dev->page_size);
+	pthread_mutex_destroy(&dev->lock);
+	free(dev);
+}
+
+int npu_open(const char *name, struct npu_device **result)
+{
+	struct npu_device *dev;
+	int err;
+
+	if (!result)
+		return npu_fail(-EINVAL, "open: dev is NULL");
+	*result = NULL;
+	dev = calloc(1, sizeof(*dev));
+	if (!dev)
+		return npu_fail_system(-ENOMEM, "open");
+	dev->fd = -1;
+	dev->page_size = sysconf(_SC_PAGESIZE);
+	pthread_mutex_init(&dev->lock, NULL);
+
+	err = mark_process(dev) ?: open_backend(dev, name);
+	if (!err) {
+		err = dev->backend->query(dev, DRM_NPU_QUERY_DEVICE, &dev->limits,
+					  sizeof(dev->limits));
+		if (err)
+			npu_fail_system(err, "open: cannot query %s", dev->name);
+	}
+	if (err) {
+		free_device(dev);
+		return err;
+	}
+	npu_call_pool_init(dev);
+	*result = dev;
+	return 0;
+}
+
+void npu_close(struct npu_device *dev)
+{
+	/* In a forked child the queues and buffers are still the parent's. */
+	if (!npu_device_usable(dev))
+		return;
+
+	npu_queue_destroy_all(dev);
+	npu_call_pool_fini(dev);
+	while (!LIST_EMPTY(&dev->programs))
+		npu_program_destroy(LIST_FIRST(&dev->programs));
+	npu_weights_destroy_all(dev);
+	npu_sync_destroy_all(dev);
+	npu_memory_fini(dev);
+	free_device(dev);
+}
+
+int npu_device_fd(struct npu_device *dev)
+{
+	return npu_device_check_drm(dev, "device_fd", "DRM file") ?: dev->fd;
+}
+
+static int query(struct npu_device *dev, const char *op, enum drm_npu_query_type type, void *data,
+		 size_t size)
+{
+	int err = npu_device_check(dev, op);
+
+	if (err)
+		return err;
+	err = dev->backend->query(dev, type, data, size);
+	return err ? npu_fail_system(err, "%s", op) : 0;
+}
+
+int npu_get_info_sized(struct npu_device *dev, struct npu_info *result, size_t size)
+{
+	struct drm_npu_sram_info sram;
+	struct npu_info info;
+	int err = query(dev, "get_info", DRM_NPU_QUERY_SRAM, &sram, sizeof(sram));
+
+	if (err)
+		return err;
+	info = (struct npu_info){
+		.rows = dev->limits.rows,
+		.cols = dev->limits.cols,
+		.clock_mhz = dev->limits.clock_mhz,
+		.link_mbps = dev->limits.link_mbps,
+		.weight_mbps = dev->limits.weight_mbps,
+		.weight_buffers = dev->limits.weight_buffers,
+		.max_queues = npu_queue_limit(dev),
+		.queue_depth = NPU_QUEUE_DEPTH,
+		.activation_bytes = (uint64_t)dev->limits.activation_kib * 1024,
+		.sram_bytes = (uint64_t)dev->limits.sram_slots * NPU_PAGE_SIZE,
+		.sram_used_bytes = (uint64_t)sram.used * NPU_PAGE_SIZE,
+		.sram_resident_bytes = (uint64_t)sram.resident * NPU_PAGE_SIZE,
+		.sram_pinned_bytes = (uint64_t)sram.pinned * NPU_PAGE_SIZE,
+		.sram_pin_quota_bytes = (uint64_t)sram.pin_quota * NPU_PAGE_SIZE,
+		.max_alloc_bytes = npu_memory_limit(dev),
+	};
+	memcpy(info.name, dev->name, sizeof(info.name));
+	return npu_sized_out("get_info", result, size, &info, sizeof(info));
+}
+
+int npu_stats_out(const char *op, struct npu_stats *result, size_t size, const __u64 *counters)
+{
+	struct npu_stats stats = {
+		.jobs = counters[NPU_COUNTER_JOBS],
+		.commands = counters[NPU_COUNTER_COMMANDS],
+		.engine_ns = counters[NPU_COUNTER_ENGINE_NS],
+		.macs = counters[NPU_COUNTER_MACS],
+		.read_bytes = counters[NPU_COUNTER_READ_BYTES],
+		.write_bytes = counters[NPU_COUNTER_WRITE_BYTES],
+		.weight_sram_bytes = counters[NPU_COUNTER_WEIGHT_SRAM_BYTES],
+		.weight_link_bytes = counters[NPU_COUNTER_WEIGHT_LINK_BYTES],
+		.fill_bytes = counters[NPU_COUNTER_FILL_BYTES],
+	};
+
+	return npu_sized_out(op, result, size, &stats, sizeof(stats));
+}
+
+int npu_get_stats_sized(struct npu_device *dev, struct npu_stats *stats, size_t size)
+{
+	__u64 counters[NPU_NUM_COUNTERS];
+	int err = query(dev, "get_stats", DRM_NPU_QUERY_COUNTERS, counters, sizeof(counters));
+
+	return err ?: npu_stats_out("get_stats", stats, size, counters);
+}

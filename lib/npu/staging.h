@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Copies of a blocking call's foreign operands, in device memory. */
+#ifndef NPU_STAGING_H
+#define NPU_STAGING_H
+
+#include <stdbool.h>
+
+#include "encode.h"
+
+/* No operation writes more operands than this. */
+#define NPU_MAX_STAGED_OUTPUTS 4
+
+/**
+ * struct npu_staging - The staging memory of one blocking call after another.
+ * @chunks: Device memory, kept while calls go on using it.
+ * @nr_outputs: Entries in @outputs.
+ * @outputs: What to copy back: the caller's layout, and the address of the copy.
+ */
+struct npu_staging {
+	struct npu_staging_chunk *chunks;
+	unsigned int nr_outputs;
+	struct npu_region outputs[NPU_MAX_STAGED_OUTPUTS];
+};
+
+int npu_staging_alloc(struct npu_device *dev, struct npu_staging *staging, const char *op,
+		      uint64_t size, void **memory);
+
+/* Redirects @operand, which is not empty, to a copy without gaps. */
+int npu_stage(struct npu_device *dev, struct npu_staging *staging, const char *op,
+	      struct npu_region *operand);
+
+/* Ends a call: copies outputs back if it @succeeded, and frees what is not worth keeping. */
+void npu_staging_finish(struct npu_device *dev, struct npu_staging *staging, bool succeeded);
+
+void npu_staging_fini(struct npu_device *dev, struct npu_staging *staging);
+
+#endif /* NPU_STAGING_H */
