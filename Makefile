@@ -115,7 +115,8 @@ build/vm/qemu-system-x86_64: $(qemu)/ready build/vm/inputs $(libnpusim) \
 	@ln -sfn $(qemu)/firmware build/vm/firmware
 	@tools/setup/qemu-device.sh $(qemu) $(libnpusim) $@
 
-$(guest)/module/npu.ko: $(kernel)/ready build/vm/inputs Kbuild $(call sources,drivers uapi)
+$(guest)/module/npu.ko: $(kernel)/ready build/vm/inputs tools/setup/module.sh Kbuild \
+		$(call sources,drivers uapi)
 	$(call say,KBUILD,$@)
 	@tools/setup/module.sh $(kernel)/headers $(@D)
 

@@ -22,8 +22,10 @@ done
 # Kbuild cannot work in a path with spaces, which the checkout's may have. This name has none.
 exec 9<"$dir"
 alias=/proc/self/fd/9
+# Warnings and debugging information name files from the top of the checkout.
+flags="-ffile-prefix-map=$alias/= -fdebug-prefix-map=$(realpath "$headers")=. ${CI:+-Werror}"
 MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M=$alias CONFIG_DEBUG_INFO_BTF_MODULES= \
-	KCFLAGS="-ffile-prefix-map=$alias/= ${CI:+-Werror}" "$@" modules 2>&1 | sed "s|$alias/||g" >&2
+	KCFLAGS="$flags" "$@" modules 2>&1 | sed "s|$alias/||g" >&2
 
 built=$(sed "s|^$alias/||; s|\.o$|.ko|" "$dir/modules.order")
 [ "$built" = npu.ko ] || cp "$dir/$built" "$dir/npu.ko"

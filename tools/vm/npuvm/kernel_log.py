@@ -12,7 +12,7 @@ BUG = re.compile(
     r"((?:WARNING: |BUG: |kernel BUG at |Oops: |UBSAN: |Kernel panic |INFO: task .* blocked).*)",
     re.MULTILINE,
 )
-DRIVER_ADDRESS = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/(0x[0-9a-f]+) \[npu\]")
+DRIVER_ADDRESS = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/0x[0-9a-f]+ \[npu\]")
 
 
 def first_bug(log: str) -> str | None:
@@ -24,9 +24,14 @@ def first_bug(log: str) -> str | None:
 def _source_lines(kernel: layout.Kernel, address: str) -> str:
     """File and line of an address, innermost first where functions were inlined."""
     found = subprocess.run(
-        [kernel.faddr2line, kernel.driver, address], capture_output=True, text=True, check=False
+        # The script cannot take a path with spaces.
+        [kernel.faddr2line, kernel.driver.name, address],
+        cwd=kernel.driver.parent,
+        capture_output=True,
+        text=True,
+        check=False,
     )
-    return ", ".join(re.findall(r" at (\S+:\d+)", found.stdout))
+    return ", ".join(re.findall(r" at (?:\./)?(\S+:\d+)", found.stdout))
 
 
 def with_source_lines(log: str, kernel: layout.Kernel) -> str:
@@ -37,6 +42,6 @@ def with_source_lines(log: str, kernel: layout.Kernel) -> str:
             # A stack holds return addresses, and the call is just before each.
             if offset and "RIP:" not in line and "WARNING:" not in line:
                 offset -= 1
-            line += " " + _source_lines(kernel, f"{match[1]}+{offset:#x}/{match[3]}")
+            line += " " + _source_lines(kernel, f"{match[1]}+{offset:#x}")
         lines.append(line + "\n")
     return "".join(lines)
