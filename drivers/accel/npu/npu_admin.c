@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The admin ring. While the device is not running it has no state to change, so nothing is sent. */
+
+#include <linux/io.h>
+#include <linux/iopoll.h>
+
+#include <drm/drm_print.h>
+
+#include "npu_admin.h"
+#include "npu_device.h"
+
+/* An idle engine answers sooner than a sleep and an interrupt would take. */
+#define NPU_ADMIN_SPIN_US 40
+#define NPU_ADMIN_TIMEOUT (5 * HZ)
+
+static struct npu_admin_command *npu_admin_entry(struct npu_device *npu, u32 n)
+{
+	return &npu->system->admin[n % NPU_ADMIN_DEPTH];
+}
+
+static bool npu_admin_usable(struct npu_device *npu)
+{
+	lockdep_assert_held(&npu->hw_lock);
+
+	return npu->state == NPU_DEVICE_RUNNING && !npu->admin.error;
+}
+
+static bool npu_admin_idle(struct npu_device *npu)
+{
+	return le32_to_cpu(READ_ONCE(npu->system->admin_done)) == npu->admin.written;
+}
+
+static bool npu_admin_halted(struct npu_device *npu)
+{
+	return readl(npu->regs + NPU_REG_STATE) != NPU_STATE_RUNNING;
+}
+
+void npu_admin_reset(struct npu_device *npu)
+{
+	npu->admin.written = 0;
+	npu->admin.checked = 0;
+	npu->admin.error = 0;
+	WRITE_ONCE(npu->system->admin_done, 0);
+}
+
+/* Starts the commands pushed so far, ahead of any job that is rung later. */
+void npu_admin_kick(struct npu_device *npu)
+{
+	if (npu_admin_usable(npu))
+		writel(npu->admin.written, npu->regs + NPU_REG_ADMIN_DOORBELL);
+}
+
+static int npu_admin_drain(struct npu_device *npu)
+{
+	struct npu_admin *admin = &npu->admin;
+	bool idle;
+
+	npu_admin_kick(npu);
+	if (read_poll_timeout_atomic(npu_admin_idle, idle, idle, 1, NPU_ADMIN_SPIN_US, false,
+				     npu)) {
+		writel(admin->written, npu->regs + NPU_REG_ADMIN_NOTIFY);
+		wait_event_timeout(admin->wait, npu_admin_idle(npu) || npu_admin_halted(npu),
+				   NPU_ADMIN_TIMEOUT);
+		if (!npu_admin_idle(npu))
+			return -ETIMEDOUT;
+	}
+
+	/* The device writes each status before the count. */
+	dma_rmb();
+	for (; admin->checked != admin->written; admin->checked++) {
+		const struct npu_admin_command *command = npu_admin_entry(npu, admin->checked);
+
+		if (command->status) {
+			drm_err(&npu->drm, "admin command %u on %u ended with status %u\n",
+				le16_to_cpu(command->opcode), le32_to_cpu(command->id),
+				le16_to_cpu(command->status));
+			return -EIO;
+		}
+	}
+	return 0;
+}
+
+/* Runs the commands pushed so far. After an error the device needs a reset. */
+int npu_admin_wait(struct npu_device *npu)
+{
+	struct npu_admin *admin = &npu->admin;
+
+	if (npu_admin_usable(npu) && admin->checked != admin->written)
+		admin->error = npu_admin_drain(npu);
+
+	return npu->state == NPU_DEVICE_RUNNING ? admin->error : 0;
+}
+
+/**
+ * npu_admin_push() - Add a command to the ring. The next npu_admin_wait() reports any error.
+ * @npu: The device, with &npu_device.hw_lock held.
+ * @opcode: The command.
+ * @id: Its context, queue or slot.
+ * @args: Its other fields, or NULL.
+ */
+void npu_admin_push(struct npu_device *npu, enum npu_admin_opcode opcode, u32 id,
+		    const struct npu_admin_command *args)
+{
+	struct npu_admin *admin = &npu->admin;
+	struct npu_admin_command *command;
+
+	if (admin->written - admin->checked == NPU_ADMIN_DEPTH)
+		npu_admin_wait(npu);
+	if (!npu_admin_usable(npu))
+		return;
+
+	command = npu_admin_entry(npu, admin->written++);
+	*command = args ? *args : (struct npu_admin_command){};
+	command->opcode = cpu_to_le16(opcode);
+	command->id = cpu_to_le32(id);
+}

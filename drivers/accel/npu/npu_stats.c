@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* What the driver shows of itself: fdinfo, sysfs and debugfs. */
+
+#include <linux/debugfs.h>
+#include <linux/device.h>
+#include <linux/seq_file.h>
+
+#include <drm/drm_gem.h>
+
+#include "npu_drv.h"
+#include "npu_sram.h"
+#include "npu_stats.h"
+#include "npu_vm.h"
+
+void npu_show_fdinfo(struct drm_printer *p, struct drm_file *file)
+{
+	struct npu_client *client = to_npu_client(file);
+	struct drm_memory_stats stats = {};
+	struct drm_npu_sram_info sram;
+
+	drm_printf(p, "drm-engine-npu:\t%llu ns\n", npu_vm_engine_ns(client->vm));
+	drm_show_memory_stats(p, file);
+
+	npu_sram_query(client->npu, client, &sram);
+	stats.private = (u64)sram.resident * NPU_PAGE_SIZE;
+	stats.resident = stats.private;
+	drm_print_memory_stats(p, &stats, DRM_GEM_OBJECT_RESIDENT, "sram");
+	drm_printf(p, "npu-pinned-sram:\t%llu KiB\n", (u64)sram.pinned * NPU_PAGE_SIZE / SZ_1K);
+}
+
+/**
+ * struct npu_counter_attribute - A sysfs file for one of the device's counters.
+ * @attr: The file.
+ * @counter: The counter.
+ */
+struct npu_counter_attribute {
+	struct device_attribute attr;
+	enum npu_counter counter;
+};
+
+static ssize_t npu_counter_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	enum npu_counter counter = container_of(attr, struct npu_counter_attribute, attr)->counter;
+	u64 counters[NPU_NUM_COUNTERS];
+
+	npu_device_read_counters(dev_get_drvdata(dev), counters);
+	return sysfs_emit(buf, "%llu\n", counters[counter]);
+}
+
+#define NPU_COUNTER_ATTR(name, id)                                                      \
+	(&(&(struct npu_counter_attribute){ __ATTR(name, 0444, npu_counter_show, NULL), \
+					    NPU_COUNTER_##id })                         \
+		  ->attr.attr)
+
+static ssize_t resets_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct npu_device *npu = dev_get_drvdata(dev);
+
+	guard(mutex)(&npu->hw_lock);
+
+	return sysfs_emit(buf, "%u\n", npu->resets);
+}
+static DEVICE_ATTR_RO(resets);
+
+static struct attribute *npu_counter_attrs[] = {
+	NPU_COUNTER_ATTR(jobs, JOBS),
+	NPU_COUNTER_ATTR(commands, COMMANDS),
+	NPU_COUNTER_ATTR(engine_ns, ENGINE_NS),
+	NPU_COUNTER_ATTR(macs, MACS),
+	NPU_COUNTER_ATTR(read_bytes, READ_BYTES),
+	NPU_COUNTER_ATTR(write_bytes, WRITE_BYTES),
+	NPU_COUNTER_ATTR(weight_sram_bytes, WEIGHT_SRAM_BYTES),
+	NPU_COUNTER_ATTR(weight_link_bytes, WEIGHT_LINK_BYTES),
+	NPU_COUNTER_ATTR(fill_bytes, FILL_BYTES),
+	&dev_attr_resets.attr,
+	NULL
+};
+
+static ssize_t sram_total_bytes_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct npu_device *npu = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%llu\n", (u64)npu->info.sram_slots * NPU_PAGE_SIZE);
+}
+static DEVICE_ATTR_RO(sram_total_bytes);
+
+static ssize_t sram_used_bytes_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct drm_npu_sram_info sram;
+
+	npu_sram_query(dev_get_drvdata(dev), NULL, &sram);
+	return sysfs_emit(buf, "%llu\n", (u64)sram.used * NPU_PAGE_SIZE);
+}
+static DEVICE_ATTR_RO(sram_used_bytes);
+
+static struct attribute *npu_sram_attrs[] = {
+	&dev_attr_sram_total_bytes.attr,
+	&dev_attr_sram_used_bytes.attr,
+	NULL,
+};
+
+static const struct attribute_group npu_counter_group = {
+	.name = "counters",
+	.attrs = npu_counter_attrs,
+};
+
+static const struct attribute_group npu_sram_group = {
+	.attrs = npu_sram_attrs,
+};
+
+const struct attribute_group *npu_sysfs_groups[] = { &npu_counter_group, &npu_sram_group, NULL };
+
+static int npu_debugfs_sram_show(struct seq_file *m, void *unused)
+{
+	npu_sram_show(m->private, m);
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(npu_debugfs_sram);
+
+static int npu_debugfs_reset_set(void *data, u64 value)
+{
+	struct npu_device *npu = data;
+
+	guard(mutex)(&npu->hw_lock);
+
+	if (npu->state == NPU_DEVICE_RUNNING)
+		npu_device_recover(npu);
+	return npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(npu_debugfs_reset_fops, NULL, npu_debugfs_reset_set, "%llu\n");
+
+/* Unregistering the DRM device removes the files. */
+void npu_debugfs_init(struct npu_device *npu)
+{
+	debugfs_create_file("sram", 0400, npu->drm.debugfs_root, npu, &npu_debugfs_sram_fops);
+	debugfs_create_file_unsafe("reset", 0200, npu->drm.debugfs_root, npu,
+				   &npu_debugfs_reset_fops);
+}
