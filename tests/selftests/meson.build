@@ -15,6 +15,8 @@ selftests = {
 }
 
 selftest_common = files(
+  'common/jobs.c',
+  'common/process.c',
 )
 
 kselftest_dep = declare_dependency(compile_args: '-isystem' + get_option('kselftest_dir'))
