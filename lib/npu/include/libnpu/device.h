@@ -23,13 +23,18 @@ const char *npu_last_error(void);
  * npu_open() - Open a device.
  * @name: A node such as "/dev/accel/accel1", "sim", or "sim:KEY=VALUE,...". NULL
  *	means $NPU_DEVICE or, if that is unset, the first real device.
- * @dev: Receives the handle. It does not work in a forked child.
+ * @dev: Receives the handle. In a forked child, calls on it fail with -EPERM.
+ *
+ * Return: 0, -ENODEV if there is no NPU or @name is something else, -EINVAL for
+ * a bad setting, or the error of opening the node.
  */
 int npu_open(const char *name, struct npu_device **dev);
 
 /**
  * npu_close() - Cancel a device's jobs and free all that was made from it.
  * @dev: The device, or NULL.
+ *
+ * No other call on it may be in progress. In a forked child this does nothing.
  */
 void npu_close(struct npu_device *dev);
 
@@ -50,7 +55,7 @@ int npu_device_fd(struct npu_device *dev);
  * @link_mbps: Bandwidth for operands, each way, in MB/s.
  * @weight_mbps: Bandwidth for weights that miss the SRAM, in MB/s.
  * @weight_buffers: Weight registers in each processing element.
- * @max_queues: Queues that this handle can create.
+ * @max_queues: Queues that npu_queue_create() can give this handle.
  * @queue_depth: Jobs that a queue holds.
  * @activation_bytes: Size of the activation memory.
  * @sram_bytes: Size of the weight SRAM.
@@ -85,6 +90,8 @@ int npu_get_info_sized(struct npu_device *dev, struct npu_info *info, size_t siz
  * npu_get_info() - Describe a device.
  * @dev: The device.
  * @info: Receives the description.
+ *
+ * Return: 0, or -ENODEV if the device is gone.
  */
 static inline int npu_get_info(struct npu_device *dev, struct npu_info *info)
 {
@@ -121,6 +128,8 @@ int npu_get_stats_sized(struct npu_device *dev, struct npu_stats *stats, size_t 
  * npu_get_stats() - Read the device's totals, over all its clients.
  * @dev: The device.
  * @stats: Receives them.
+ *
+ * Return: 0, or -ENODEV if the device is gone.
  */
 static inline int npu_get_stats(struct npu_device *dev, struct npu_stats *stats)
 {
@@ -130,7 +139,7 @@ static inline int npu_get_stats(struct npu_device *dev, struct npu_stats *stats)
 /**
  * npu_alloc() - Allocate memory that has one address for the CPU and the device.
  * @dev: The device.
- * @size: Bytes. The memory is zeroed and aligned to 64.
+ * @size: Bytes, which may be 0. The memory is zeroed and aligned to 64.
  *
  * Return: The memory, or NULL with errno set.
  */
@@ -140,6 +149,8 @@ void *npu_alloc(struct npu_device *dev, size_t size);
  * npu_alloc_exportable() - Like npu_alloc(), in pages of its own, for npu_export().
  * @dev: The device.
  * @size: Bytes.
+ *
+ * Return: The memory, aligned to a page, or NULL with errno set.
  */
 void *npu_alloc_exportable(struct npu_device *dev, size_t size);
 
@@ -150,6 +161,8 @@ void *npu_alloc_exportable(struct npu_device *dev, size_t size);
  *
  * Jobs already submitted may go on using it: the address is not reused until
  * they end. A program that refers to it can no longer be submitted.
+ *
+ * Return: 0, or -EINVAL if @ptr is not the start of a live allocation of @dev.
  */
 int npu_free(struct npu_device *dev, void *ptr);
 
@@ -158,7 +171,11 @@ int npu_free(struct npu_device *dev, void *ptr);
  * @dev: The device.
  * @ptr: From npu_alloc_exportable() or npu_import().
  *
- * Return: A new close-on-exec descriptor, or a negative errno.
+ * The dma-buf outlives the allocation and the handle. It carries no fences of
+ * libnpu's: pass those with npu_sync_export_file().
+ *
+ * Return: A new close-on-exec descriptor, -EINVAL for other memory, or
+ * -EOPNOTSUPP on "sim".
  */
 int npu_export(struct npu_device *dev, void *ptr);
 
@@ -168,6 +185,11 @@ int npu_export(struct npu_device *dev, void *ptr);
  * @fd: The dma-buf. It stays the caller's.
  * @ptr: Receives its address. If the exporter lets nobody map it, the CPU must not touch that.
  * @size: Receives its size. May be NULL.
+ *
+ * A dma-buf that the handle already has gives the same address again, and each
+ * import takes one npu_free(). One that is open read-only cannot be an output.
+ *
+ * Return: 0, -EINVAL if @fd is no dma-buf or holds weights, or -EOPNOTSUPP on "sim".
  */
 int npu_import(struct npu_device *dev, int fd, void **ptr, size_t *size);
 

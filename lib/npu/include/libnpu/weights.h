@@ -89,7 +89,13 @@ static inline int npu_weights_create(struct npu_device *dev, const struct npu_we
 	return npu_weights_create_sized(dev, desc, sizeof(*desc), weights);
 }
 
-/* Like npu_free(): jobs already submitted may go on using the weights. */
+/**
+ * npu_weights_destroy() - Free weights, with their pin and their SRAM slots.
+ * @weights: The weights, or NULL.
+ *
+ * As with npu_free(), jobs already submitted may go on using them, and a program that
+ * refers to them can no longer be submitted.
+ */
 void npu_weights_destroy(struct npu_weights *weights);
 
 /**
@@ -115,6 +121,13 @@ struct npu_weights_info {
 int npu_weights_get_info_sized(struct npu_weights *weights, struct npu_weights_info *info,
 			       size_t size);
 
+/**
+ * npu_weights_get_info() - Describe weights.
+ * @weights: The weights.
+ * @info: Receives the description.
+ *
+ * Return: 0, or -ENODEV if the device is gone.
+ */
 static inline int npu_weights_get_info(struct npu_weights *weights, struct npu_weights_info *info)
 {
 	return npu_weights_get_info_sized(weights, info, sizeof(*info));
@@ -122,15 +135,53 @@ static inline int npu_weights_get_info(struct npu_weights *weights, struct npu_w
 
 /* The SRAM follows use by itself. These calls are for when the caller knows better. */
 
-/* Loads as much as this handle's share of the SRAM allows, ahead of later jobs. */
+/**
+ * npu_weights_prefetch() - Load weights into the SRAM ahead of later jobs.
+ * @weights: The weights.
+ *
+ * It loads as much as this handle's share of the SRAM allows, and does not wait.
+ *
+ * Return: 0 or a negative errno.
+ */
 int npu_weights_prefetch(struct npu_weights *weights);
-/* Keeps all of the weights in the SRAM. -EDQUOT past the quota, -ENOSPC if others' pins fill it. */
+
+/**
+ * npu_weights_pin() - Load all of the weights into the SRAM, and keep them there.
+ * @weights: The weights. Pinning them again changes nothing.
+ *
+ * Return: 0, -EDQUOT past &npu_info.sram_pin_quota_bytes, or -ENOSPC if others' pins
+ * leave no room.
+ */
 int npu_weights_pin(struct npu_weights *weights);
+
+/**
+ * npu_weights_unpin() - Let the SRAM follow use again.
+ * @weights: The weights, pinned or not.
+ *
+ * Return: 0 or a negative errno.
+ */
 int npu_weights_unpin(struct npu_weights *weights);
 
-/* Returns a new descriptor for another process, which shares the memory and the SRAM slots. */
+/**
+ * npu_weights_export() - Share weights, and their SRAM slots, with another process.
+ * @weights: The weights.
+ *
+ * Nobody can map or change them through the descriptor.
+ *
+ * Return: A new close-on-exec descriptor, or -EOPNOTSUPP on "sim".
+ */
 int npu_weights_export(struct npu_weights *weights);
-/* @fd, which stays the caller's, must come from the same physical device. */
+
+/**
+ * npu_weights_import() - Use weights from npu_weights_export().
+ * @dev: A handle of the same physical device.
+ * @fd: The descriptor. It stays the caller's.
+ * @weights: Receives the weights.
+ *
+ * Weights that a handle has more than once share one pin.
+ *
+ * Return: 0, -EINVAL if @fd is not such weights, or -EOPNOTSUPP on "sim".
+ */
 int npu_weights_import(struct npu_device *dev, int fd, struct npu_weights **weights);
 
 #ifdef __cplusplus
