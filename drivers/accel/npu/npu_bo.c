@@ -136,7 +136,7 @@ static void npu_bo_close_weights(struct drm_gem_object *obj, struct drm_file *fi
 		npu_sram_unpin(to_npu_client(file), bo->matrix);
 }
 
-/* No .vmap or .get_sg_table, so that a dma-buf gives neither the CPU nor another device a way in. */
+/* No .vmap or .get_sg_table, so a dma-buf gives neither the CPU nor another device a way in. */
 static const struct drm_gem_object_funcs npu_bo_weights_funcs = {
 	.free = npu_bo_free_weights,
 	.open = npu_bo_open_weights,

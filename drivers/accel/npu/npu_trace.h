@@ -15,9 +15,9 @@
 
 /* clang-format off */
 TRACE_EVENT(npu_job_submit,
-	    TP_PROTO(struct npu_queue *queue, u64 seqno, const struct npu_ring_entry *entry,
+	    TP_PROTO(struct npu_queue *queue, u64 seqno, const struct npu_ring_entry *job,
 		     unsigned int dependencies),
-	    TP_ARGS(queue, seqno, entry, dependencies),
+	    TP_ARGS(queue, seqno, job, dependencies),
 	    TP_STRUCT__entry(__field(u64, context)
 			     __field(u64, seqno)
 			     __field(u64, client)
@@ -28,8 +28,8 @@ TRACE_EVENT(npu_job_submit,
 	    TP_fast_assign(__entry->context = queue->fence_context;
 			   __entry->seqno = seqno;
 			   __entry->client = queue->vm->client->id;
-			   __entry->commands = le64_to_cpu(entry->commands);
-			   __entry->count = le32_to_cpu(entry->count);
+			   __entry->commands = le64_to_cpu(job->commands);
+			   __entry->count = le32_to_cpu(job->count);
 			   __entry->dependencies = dependencies;
 			   __entry->device = queue->npu->drm.accel->index;),
 	    TP_printk("context=%llu seqno=%llu device=%d client=%llu commands=%#llx count=%u dependencies=%u",
