@@ -28,7 +28,7 @@
  * nothing ages while the SRAM holds all that is used.
  */
 
-/* Scores count uses in fixed point. The cap bounds how long past glory lasts. */
+/* Scores count uses in fixed point. The cap bounds how long old uses count. */
 #define SCORE_ONE  256U
 #define SCORE_MAX  (255 * SCORE_ONE)
 #define SCORE_BITS 16
@@ -38,7 +38,7 @@
 #define LEAD_DIVISOR 8
 
 /* A matrix is overdue after this many of its longest recent gaps. */
-#define OVERDUE_GAPS 2
+#define OVERDUE_GAPS 3
 /* Each use forgets 1 / 2^this of that gap. */
 #define GAP_DECAY_SHIFT 3
 #define GAP_MAX_SRAMS	32
@@ -143,7 +143,12 @@ static u64 due_time(const struct npu_residency_matrix *matrix)
 static bool colder(const struct npu_residency *res, struct npu_residency_node *a,
 		   struct npu_residency_node *b)
 {
-	return current_score(res, cold_matrix(a)) < current_score(res, cold_matrix(b));
+	u32 score_a = current_score(res, cold_matrix(a));
+	u32 score_b = current_score(res, cold_matrix(b));
+
+	if (score_a != score_b)
+		return score_a < score_b;
+	return cold_matrix(a)->last_use < cold_matrix(b)->last_use;
 }
 
 static bool due_sooner(const struct npu_residency *res, struct npu_residency_node *a,
@@ -461,12 +466,14 @@ void npu_residency_use(struct npu_residency *res, struct npu_residency_matrix *m
 	attach(res, matrix, owner);
 }
 
-/* Loads a detached matrix for a client that says that it is about to be the hottest. */
+/* Loads a detached matrix on a client's word that it is about to be used. */
 static void load(struct npu_residency *res, struct npu_residency_matrix *matrix,
 		 struct npu_residency_client *client, enum claim claim)
 {
 	matrix->score = claim == CLAIM_PREFETCH ? SCORE_MAX : current_score(res, matrix);
-	matrix->last_use = res->clock;
+	/* The tick orders prefetches, and the gap leaves time for the use to come. */
+	matrix->last_use = ++res->clock;
+	matrix->gap = max(matrix->gap, srams(res, 1) / 2);
 	matrix->foreign_uses = 0;
 	grow(res, matrix, client, claim);
 	fill(res, matrix, matrix->loaded, true);
