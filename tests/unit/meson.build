@@ -3,6 +3,10 @@
 # NAME.c is a cmocka program, run on the host under ASan and UBSan. Its line gives what it needs
 # beside libnpusim and the references: 'NAME': {'sources': files(...), 'dependencies': [...]}
 unit_tests = {
+  'residency': {
+    'sources': files('sram/model.c', '../../tools/bench/sharing_trace.c'),
+    'dependencies': [residency_dep, declare_dependency(include_directories: '../../tools/bench')],
+  },
   'device_arbiter': {},
   'device_host': {},
   'device_jobs': {},
