@@ -242,7 +242,7 @@ static int npu_device_identify(struct npu_device *npu)
 		.weight_mbps = readl(npu->regs + NPU_REG_WEIGHT_MBPS),
 		.weight_buffers = readl(npu->regs + NPU_REG_WEIGHT_BUFFERS),
 		.activation_kib = readl(npu->regs + NPU_REG_ACTIVATION_KIB),
-		.sram_slots = min(readl(npu->regs + NPU_REG_SRAM_SLOTS), NPU_MAX_SRAM_SLOTS),
+		.sram_slots = min_t(u32, readl(npu->regs + NPU_REG_SRAM_SLOTS), NPU_MAX_SRAM_SLOTS),
 		.va_bits = NPU_VA_BITS,
 		.max_queues = NPU_MAX_FILE_QUEUES,
 		.max_bindings = NPU_MAX_FILE_BINDINGS,

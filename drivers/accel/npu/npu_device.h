@@ -42,7 +42,7 @@ struct npu_vm;
 /* The layout of context 0: the system area, then a window for each queue. */
 #define NPU_SYSTEM_AREA_ADDRESS SZ_1M
 #define NPU_QUEUE_WINDOW_SIZE	SZ_128K
-#define NPU_QUEUE_WINDOW(id)	(SZ_2M + (u64)(id)*NPU_QUEUE_WINDOW_SIZE)
+#define NPU_QUEUE_WINDOW(id)	(SZ_2M + NPU_QUEUE_WINDOW_SIZE * (id))
 
 /**
  * enum npu_device_state - What the driver may expect of the hardware.

@@ -32,11 +32,12 @@ static struct npu_completion *npu_queue_completion(struct npu_queue *queue, u64 
 	return &queue->completions[seqno % NPU_QUEUE_DEPTH];
 }
 
+#define NPU_STATUS_ERRNO(name, value, error, text) (error),
+
 static int npu_status_to_errno(u32 status)
 {
-#define NPU_STATUS_ERRNO(name, value, error, text) [value] = (error),
+	/* The statuses count up from 0. */
 	static const u8 errors[] = { NPU_STATUSES(NPU_STATUS_ERRNO) };
-#undef NPU_STATUS_ERRNO
 
 	return status && status < ARRAY_SIZE(errors) ? -errors[status] : -EIO;
 }
@@ -167,20 +168,21 @@ void npu_queue_retire_locked(struct npu_queue *queue)
 
 void npu_queue_retire(struct npu_queue *queue)
 {
-	guard(spinlock_irqsave)(&queue->lock);
-
-	npu_queue_retire_locked(queue);
+	scoped_guard(spinlock_irqsave, &queue->lock)
+		npu_queue_retire_locked(queue);
 }
 
 /* Gives the epoch of the oldest job that has not ended, or U64_MAX. */
 u64 npu_queue_oldest_epoch(struct npu_queue *queue)
 {
-	guard(spinlock_irq)(&queue->lock);
+	u64 epoch = U64_MAX;
 
-	npu_queue_retire_locked(queue);
-	if (queue->retired == queue->submitted)
-		return U64_MAX;
-	return npu_queue_job(queue, queue->retired + 1)->epoch;
+	scoped_guard(spinlock_irq, &queue->lock) {
+		npu_queue_retire_locked(queue);
+		if (queue->retired != queue->submitted)
+			epoch = npu_queue_job(queue, queue->retired + 1)->epoch;
+	}
+	return epoch;
 }
 
 static void npu_queue_tick_work(struct work_struct *work)
@@ -353,7 +355,7 @@ void npu_queue_abort(struct npu_queue *queue, enum npu_status status)
 		npu_queue_retire_locked(queue);
 	}
 
-	/* Outside the lock, which a fence's release may need. No job will use these entries again. */
+	/* Outside the lock, as the fences may be anyone's. No job will use these entries again. */
 	for (int i = 0; i < NPU_QUEUE_DEPTH; i++) {
 		npu_dependencies_free(queue->jobs[i].dependencies);
 		queue->jobs[i].dependencies = NULL;

@@ -35,7 +35,8 @@ static void npu_queue_release(struct kref *refcount)
 
 void npu_queue_put(struct npu_queue *queue)
 {
-	kref_put(&queue->refcount, npu_queue_release);
+	if (queue)
+		kref_put(&queue->refcount, npu_queue_release);
 }
 
 struct npu_queue *npu_queue_lookup(struct npu_client *client, u32 id)
@@ -79,13 +80,13 @@ void npu_queue_attach(struct npu_queue *queue)
 	if (!queue->live || queue->npu->state != NPU_DEVICE_RUNNING)
 		return;
 
-	guard(spinlock_irq)(&queue->lock);
-
-	queue->attached = true;
-	if (queue->rung != queue->retired)
-		writel(queue->rung, queue->regs + NPU_QREG_DOORBELL);
-	if (queue->armed)
-		writel(queue->armed, queue->regs + NPU_QREG_NOTIFY);
+	scoped_guard(spinlock_irq, &queue->lock) {
+		queue->attached = true;
+		if (queue->rung != queue->retired)
+			writel(queue->rung, queue->regs + NPU_QREG_DOORBELL);
+		if (queue->armed)
+			writel(queue->armed, queue->regs + NPU_QREG_NOTIFY);
+	}
 }
 
 static u64 npu_queue_engine_ns_locked(struct npu_queue *queue)
@@ -99,9 +100,11 @@ static u64 npu_queue_engine_ns_locked(struct npu_queue *queue)
 /* Includes the job that is running now. */
 u64 npu_queue_engine_ns(struct npu_queue *queue)
 {
-	guard(spinlock_irq)(&queue->lock);
+	u64 ns;
 
-	return npu_queue_engine_ns_locked(queue);
+	scoped_guard(spinlock_irq, &queue->lock)
+		ns = npu_queue_engine_ns_locked(queue);
+	return ns;
 }
 
 /* Stops using the queue's registers. It still accepts jobs, for when it is attached again. */
@@ -109,10 +112,10 @@ void npu_queue_detach(struct npu_queue *queue)
 {
 	lockdep_assert_held(&queue->npu->hw_lock);
 
-	guard(spinlock_irq)(&queue->lock);
-
-	queue->past_engine_ns = npu_queue_engine_ns_locked(queue);
-	queue->attached = false;
+	scoped_guard(spinlock_irq, &queue->lock) {
+		queue->past_engine_ns = npu_queue_engine_ns_locked(queue);
+		queue->attached = false;
+	}
 }
 
 static int npu_queue_start(struct npu_queue *queue)

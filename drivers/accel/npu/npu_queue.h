@@ -140,7 +140,7 @@ static inline struct npu_job *npu_queue_job(struct npu_queue *queue, u64 seqno)
 /* npu_queue.c: a queue's life. */
 struct npu_queue *npu_queue_lookup(struct npu_client *client, u32 id);
 void npu_queue_put(struct npu_queue *queue);
-DEFINE_FREE(npu_queue, struct npu_queue *, if (!IS_ERR_OR_NULL(_T)) npu_queue_put(_T))
+DEFINE_FREE(npu_queue, struct npu_queue *, npu_queue_put(_T))
 
 void npu_queue_load(struct npu_queue *queue);
 void npu_queue_attach(struct npu_queue *queue);

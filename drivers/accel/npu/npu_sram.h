@@ -11,8 +11,8 @@ struct npu_client;
 struct npu_matrix;
 struct seq_file;
 
-/* More than this, 4 GiB, are left unused. */
-#define NPU_MAX_SRAM_SLOTS (1U << 20)
+/* Slots beyond these, 4 GiB of them, are left unused. */
+#define NPU_MAX_SRAM_SLOTS SZ_1M
 
 /**
  * struct npu_sram - The weight SRAM, under &npu_device.hw_lock.

@@ -177,34 +177,6 @@ static bool npu_queue_has_retired(struct npu_queue *queue, u64 seqno)
 	return READ_ONCE(queue->retired) >= seqno;
 }
 
-/* On success the queue is locked, and has room for a job. */
-static int npu_submit_reserve(struct npu_queue *queue, bool nonblock) __cond_acquires(&queue->lock)
-{
-	for (;;) {
-		u64 oldest;
-		int ret;
-
-		spin_lock_irq(&queue->lock);
-		npu_queue_retire_locked(queue);
-		ret = queue->error;
-		if (!ret && queue->submitted - queue->retired < NPU_QUEUE_DEPTH)
-			return 0;
-
-		oldest = queue->retired + 1;
-		if (!ret && nonblock)
-			ret = -EAGAIN;
-		if (!ret)
-			npu_queue_await_locked(queue, oldest);
-		spin_unlock_irq(&queue->lock);
-
-		if (!ret)
-			ret = wait_event_interruptible(queue->wait,
-						       npu_queue_has_retired(queue, oldest));
-		if (ret)
-			return ret;
-	}
-}
-
 /* Consumes the reference. */
 static void npu_submit_signal(struct npu_submit *submit, struct dma_fence *fence)
 {
@@ -220,11 +192,43 @@ static void npu_submit_signal(struct npu_submit *submit, struct dma_fence *fence
 	dma_fence_put(fence);
 }
 
+/* Gives -EAGAIN if the queue is full. If @blocker is given, it then names a job to wait for. */
+static int npu_submit_commit(struct npu_submit *submit, struct npu_queue *queue, u64 *blocker)
+{
+	struct dma_fence *fence = NULL;
+	u64 seqno;
+
+	scoped_guard(spinlock_irq, &queue->lock) {
+		if (queue->error)
+			return queue->error;
+
+		npu_queue_retire_locked(queue);
+		if (queue->submitted - queue->retired == NPU_QUEUE_DEPTH) {
+			if (blocker) {
+				*blocker = queue->retired + 1;
+				npu_queue_await_locked(queue, *blocker);
+			}
+			return -EAGAIN;
+		}
+
+		/* Nothing can fail from here on. */
+		seqno = npu_queue_push_locked(queue, &submit->entry, submit->dependencies);
+		submit->dependencies = NULL;
+		submit->args->seqno = seqno;
+		if (submit->num_signals)
+			fence = npu_fence_get_locked(queue, seqno, &submit->spare);
+	}
+
+	if (fence)
+		npu_submit_signal(submit, fence);
+	return 0;
+}
+
 static int npu_submit_job(struct npu_submit *submit, struct npu_queue *queue)
 {
 	struct drm_npu_submit *args = submit->args;
 	const struct drm_npu_sync __user *syncs = u64_to_user_ptr(args->syncs);
-	struct dma_fence *fence = NULL;
+	u64 blocker;
 	int ret;
 
 	for (u32 i = 0; i < args->num_syncs; i++) {
@@ -236,20 +240,15 @@ static int npu_submit_job(struct npu_submit *submit, struct npu_queue *queue)
 	/* Before the doorbell, so that this job gains from what earlier ones have missed. */
 	npu_sram_poll(queue->npu);
 
-	ret = npu_submit_reserve(queue, args->flags & DRM_NPU_SUBMIT_NONBLOCK);
-	if (ret)
-		return ret;
+	if (args->flags & DRM_NPU_SUBMIT_NONBLOCK)
+		return npu_submit_commit(submit, queue, NULL);
 
-	/* Nothing can fail from here on. */
-	args->seqno = npu_queue_push_locked(queue, &submit->entry, submit->dependencies);
-	submit->dependencies = NULL;
-	if (submit->num_signals)
-		fence = npu_fence_get_locked(queue, args->seqno, &submit->spare);
-	spin_unlock_irq(&queue->lock);
-
-	if (fence)
-		npu_submit_signal(submit, fence);
-	return 0;
+	while ((ret = npu_submit_commit(submit, queue, &blocker)) == -EAGAIN) {
+		ret = wait_event_interruptible(queue->wait, npu_queue_has_retired(queue, blocker));
+		if (ret)
+			break;
+	}
+	return ret;
 }
 
 int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
