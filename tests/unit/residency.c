@@ -116,7 +116,7 @@ static void hot_weights_displace_part_of_a_loop(void **state)
 	assert_int_equal(model_run(model, ALICE, hot, 1), 300);
 }
 
-static void a_long_career_does_not_keep_unused_weights(void **state)
+static void many_past_uses_do_not_keep_unused_weights(void **state)
 {
 	struct layers old = seal(ALICE, 100), new = seal(ALICE, 100);
 
@@ -160,6 +160,31 @@ static void an_idle_client_keeps_only_its_pins_until_it_returns(void **state)
 	assert_int_equal(model_run(model, BOB, sets[BOB], 12), SLOTS - TILES);
 	take_turns(sets, 2, 2);
 	assert_in_range(model_run(model, ALICE, sets[ALICE], 1), 499, 501);
+}
+
+static void a_huge_loop_keeps_its_share_beside_a_fast_client(void **state)
+{
+	struct layers loop = model_seal(model, ALICE, 400, SLOTS / 2), fast = seal(BOB, 100);
+	u64 hits = 0;
+
+	for (int pass = 0; pass < 5; pass++) {
+		hits = 0;
+		for (unsigned int i = 0; i < loop.count; i++) {
+			hits += model_run(model, ALICE, (struct layers){ loop.first + i, 1 }, 1);
+			model_run(model, BOB, fast, 1);
+		}
+	}
+	assert_in_range(hits, 499, 501);
+}
+
+static void a_long_absence_earns_no_longer_stay(void **state)
+{
+	struct layers rare = seal(ALICE, 40), busy = model_seal(model, BOB, 1, 2 * SLOTS);
+
+	model_run(model, ALICE, rare, 2);
+	model_run(model, BOB, busy, 10000);
+	assert_int_equal(model_run(model, ALICE, rare, 3), 400);
+	assert_int_equal(model_run(model, BOB, busy, 100), SLOTS);
 }
 
 static void prefetch_displaces_the_callers_own_weights(void **state)
@@ -362,10 +387,12 @@ int main(void)
 		TEST(a_long_loop_never_moves_a_tile),
 		TEST(weights_read_once_displace_nothing),
 		TEST(hot_weights_displace_part_of_a_loop),
-		TEST(a_long_career_does_not_keep_unused_weights),
+		TEST(many_past_uses_do_not_keep_unused_weights),
 		TEST(busy_clients_get_equal_shares_whatever_their_pace),
 		TEST(what_a_small_client_leaves_goes_to_the_others),
 		TEST(an_idle_client_keeps_only_its_pins_until_it_returns),
+		TEST(a_huge_loop_keeps_its_share_beside_a_fast_client),
+		TEST(a_long_absence_earns_no_longer_stay),
 		TEST(prefetch_displaces_the_callers_own_weights),
 		TEST(prefetch_stops_at_a_fair_share),
 		TEST(pins_stop_at_the_quota_and_leave_a_quarter),

@@ -41,7 +41,8 @@
 #define OVERDUE_GAPS 3
 /* Each use forgets 1 / 2^this of that gap. */
 #define GAP_DECAY_SHIFT 3
-#define GAP_MAX_SRAMS	32
+/* A client that is away for longer has stopped, and its gaps count as no more than this. */
+#define ABSENCE_SRAMS 32
 /* How much longer another client has to wait for an overdue matrix's slots. */
 #define GRACE_SRAMS 2
 
@@ -424,15 +425,22 @@ static struct npu_residency_client *next_owner(struct npu_residency *res,
 	return user;
 }
 
-static void count_uses(struct npu_residency *res, struct npu_residency_matrix *matrix, u32 uses)
+static void count_uses(struct npu_residency *res, struct npu_residency_matrix *matrix,
+		       struct npu_residency_client *client, u32 uses)
 {
 	/* The wait for the first use says nothing about the rhythm of later ones. */
 	u64 gap = matrix->score ? res->clock - matrix->last_use : 0;
 	u32 score = current_score(res, matrix) + uses * SCORE_ONE;
 
+	if (res->clock - client->last_use > srams(res, ABSENCE_SRAMS))
+		client->busy_since = res->clock;
+	client->last_use = res->clock;
+	if (matrix->last_use < client->busy_since)
+		gap = min(gap, srams(res, ABSENCE_SRAMS));
+
 	while (uses-- && matrix->gap >> GAP_DECAY_SHIFT)
 		matrix->gap -= matrix->gap >> GAP_DECAY_SHIFT;
-	matrix->gap = max(matrix->gap, min(gap, srams(res, GAP_MAX_SRAMS)));
+	matrix->gap = max(matrix->gap, gap);
 	matrix->score = min(score, SCORE_MAX);
 	matrix->last_use = res->clock;
 }
@@ -462,7 +470,7 @@ void npu_residency_use(struct npu_residency *res, struct npu_residency_matrix *m
 		     matrix->score && owner == client ? CLAIM_REUSE : CLAIM_FREE);
 		fill(res, matrix, resident, false);
 	}
-	count_uses(res, matrix, min(uses, SCORE_MAX / SCORE_ONE));
+	count_uses(res, matrix, client, min(uses, SCORE_MAX / SCORE_ONE));
 	attach(res, matrix, owner);
 }
 
@@ -519,6 +527,7 @@ int npu_residency_pin(struct npu_residency *res, struct npu_residency_matrix *ma
 		      struct npu_residency_client *client, struct npu_residency_pin *pin)
 {
 	struct npu_residency_pin **link = find_pin(matrix, client);
+	struct npu_residency_client *owner = matrix->pins ? matrix->owner : client;
 
 	if (*link)
 		return -EALREADY;
@@ -535,7 +544,7 @@ int npu_residency_pin(struct npu_residency *res, struct npu_residency_matrix *ma
 	*pin = (struct npu_residency_pin){ .client = client };
 	*link = pin;
 	client->pinned += matrix->nr_tiles;
-	attach(res, matrix, matrix->pins->client);
+	attach(res, matrix, owner);
 	return 0;
 }
 

@@ -30,12 +30,16 @@ struct npu_residency_node {
  * struct npu_residency_client - Someone with a claim to a fair share. Starts out zeroed.
  * @resident: Slots charged to it.
  * @pinned: Tiles that it has pinned, whoever is charged for them.
+ * @last_use: The clock when it last used any matrix.
+ * @busy_since: The clock when it last came back from a long absence.
  * @coldest: Heap of its unpinned matrices that have slots, by score.
  * @node: In &npu_residency.largest, while @coldest is not empty.
  */
 struct npu_residency_client {
 	u32 resident;
 	u32 pinned;
+	u64 last_use;
+	u64 busy_since;
 	struct npu_residency_node *coldest;
 	struct npu_residency_node node;
 };

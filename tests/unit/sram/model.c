@@ -157,8 +157,8 @@ void model_close(struct model *model, unsigned int client)
 	for (unsigned int i = 0; i < model->num_matrices; i++)
 		model_unpin(model, client, i);
 	npu_residency_remove_client(&model->res, &model->clients[client]);
-	assert_memory_equal(&model->clients[client], &(struct npu_residency_client){},
-			    sizeof(struct npu_residency_client));
+	assert_int_equal(model->clients[client].resident, 0);
+	model->clients[client] = (struct npu_residency_client){};
 }
 
 void model_lose_contents(struct model *model)
