@@ -160,6 +160,13 @@ def test_only_the_current_directory_is_written():
         assert not Path(outer, "private").exists()
 
 
+def test_failure_on_a_file_in_the_hosts_tmp_is_explained():
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        result = vm("--", "cat", file.name, cwd=TOP)
+    assert result.returncode == 1
+    assert f"own /tmp, and cannot see {file.name}" in result.stderr.decode()
+
+
 def test_writes_through_a_mapping_reach_the_host(tmp_path):
     (tmp_path / "file").write_bytes(bytes(10000))
     program = "import mmap, os; mmap.mmap(os.open('file', os.O_RDWR), 0)[5000:5003] = b'npu'"

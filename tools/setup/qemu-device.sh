@@ -34,5 +34,10 @@ ninja -C build qemu-system-x86_64 >device.log 2>&1 || status=$?
 sed -En -e 's|\.\./src/hw/npu/([^/:]*:)|tools/qemu/\1|' \
 	-e '/^FAILED|ERROR|: (In function|warning|error)/,${/^(cc |\[[0-9]+\/)/!p}' device.log >&2
 [ "$status" -eq 0 ] || die "building the QEMU device failed; the log is $PWD/device.log"
+if [ -n "${CI:-}" ] && grep -q 'hw/npu/.*: warning:' device.log; then
+	# Or the next run would compile nothing, and pass.
+	touch $device/*.c
+	die "the QEMU device compiles with warnings"
+fi
 mv build/qemu-system-x86_64 "$output.tmp"
 mv "$output.tmp" "$output"

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from . import VmError, kernel_log, layout
@@ -88,10 +89,24 @@ def _machine(options: argparse.Namespace) -> Machine:
     for part in (layout.QEMU, layout.FIRMWARE, kernel.image, kernel.initramfs):
         if not part.exists():
             raise VmError(f"{part} is missing: run make in {layout.TOP}")
-    if not os.path.exists("/proc/self/cwd") or not os.stat(".").st_nlink:
-        raise VmError("the current directory no longer exists")
+    if not os.path.isdir(os.readlink("/proc/self/cwd")):
+        raise VmError("the current directory no longer exists, or is out of your reach")
     devices = [] if options.no_device else options.device or [""]
     return Machine(kernel, devices, options.cpus, options.memory, options.iommu, options.qemu_arg)
+
+
+def _explain_hidden_files(command: list[str]) -> None:
+    """The command's own "no such file" is baffling when the file is plainly there."""
+    visible = (Path.cwd(), *layout.ALWAYS_VISIBLE)
+    for argument in command:
+        path = Path(os.path.abspath(argument))
+        hidden = path.is_relative_to("/tmp") and not any(map(path.is_relative_to, visible))
+        if hidden and os.path.isfile(path):
+            print(
+                f"npu-vm: note: the guest has its own /tmp, and cannot see {argument} "
+                "unless you run npu-vm from that directory",
+                file=sys.stderr,
+            )
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -115,6 +130,8 @@ def _run(options: argparse.Namespace) -> int:
     if failure:
         sys.stderr.write(kernel_log.with_source_lines(log, machine.kernel))
         raise VmError(failure)
+    if status > 0:
+        _explain_hidden_files(command)
     return status
 
 

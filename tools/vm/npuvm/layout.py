@@ -9,6 +9,8 @@ QEMU = TOP / "build/vm/qemu-system-x86_64"
 FIRMWARE = TOP / "build/vm/firmware"
 CACHE = TOP / "build/vm/cache"
 KERNELS = TOP / "build/vm/kernels"
+# The guest needs these even where they are under the host's /tmp.
+ALWAYS_VISIBLE = (TOP, CACHE.resolve())
 
 
 class Kernel:
