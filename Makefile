@@ -27,7 +27,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .NOTPARALLEL:
 .PHONY: all lib programs vm module demo bench install test lint format clean help FORCE
 
-all: programs $(if $(and $(wildcard Kbuild),$(wildcard tools/qemu/*.c)),vm)
+all: programs vm
 
 say = @printf '  %-7s %s\n' $1 $2 >&2
 
@@ -94,7 +94,7 @@ install: lib
 # The virtual machine. tools/vm/npuvm/layout.py reads what this leaves in build/vm/.
 
 guest := build/vm/kernels/$(KERNEL)
-sources = $(shell find $(wildcard $1) -type d -o -name '*.[ch]' ! -name '*.mod.c' -o -name Makefile \
+sources = $(shell find $1 -type d -o -name '*.[ch]' ! -name '*.mod.c' -o -name Makefile \
 		-o -name meson.build)
 
 module: $(guest)/module/npu.ko

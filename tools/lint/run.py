@@ -148,7 +148,7 @@ def on_files(files: Sequence[Path], *command: str | Path) -> Check:
 
 
 def lint_checks(sources: Sources, kernel: Path) -> Iterator[Check]:
-    if sources.c_under("drivers") and Path("Kbuild").exists():
+    if sources.c_under("drivers"):
         yield partial(check_module, kernel)
     yield from mypy_checks(sources.python)
     yield partial(check_licences, sources.c + sources.python + sources.shell)
