@@ -75,6 +75,10 @@ def checkpatch(kernel: Path, path: Path) -> str:
     if path.is_relative_to("uapi"):
         # checkpatch waives these itself under include/uapi/.
         command += ["--ignore", "BIT_MACRO,PREFER_KERNEL_TYPES"]
+    if path.is_relative_to("uapi/npu"):
+        # Commands and statuses are described once, in tables of macros that it cannot parse.
+        command += ["--ignore", "COMPLEX_MACRO,MACRO_ARG_REUSE,MACRO_ARG_UNUSED"]
+        command += ["--ignore", "MULTISTATEMENT_MACRO_USE_DO_WHILE,TRAILING_SEMICOLON"]
     return complaints(kernel / "source/scripts/checkpatch.pl", *command, "--file", path)
 
 
@@ -123,11 +127,15 @@ def clang_tidy(path: Path, flags: list[str]) -> str:
     passed = Path(os.environ["NPU_CACHE"], "clang-tidy", digest.hexdigest())
     if passed.exists():
         return ""
-    output = complaints(CLANG_TIDY, "--quiet", source, "--", *flags, cwd=MESON)
+    output = complaints(
+        CLANG_TIDY, "--quiet", source, "--", *flags, cwd=MESON
+    )
     if not output:
         passed.parent.mkdir(exist_ok=True)
         passed.touch()
-    return output.replace(f"{MESON.resolve()}/../../", "")
+    # The analyzer's notes on how it got there can fill pages.
+    errors = re.findall(r"^(?:.*\.\./\.\./)?(.*: error: .*\n)", output, re.MULTILINE)
+    return "".join(errors).replace(",-warnings-as-errors", "") or output
 
 
 def mypy_checks(files: list[Path]) -> Iterator[Check]:
@@ -182,15 +190,18 @@ def main() -> int:
 
     sources = Sources(options.paths)
     checks = format_checks(sources) if options.format else lint_checks(sources, options.kernel)
-    failed = False
+    shown: set[str] = set()
     # Formatters rewrite the same files, so they take turns.
     with ThreadPoolExecutor(1 if options.format else len(os.sched_getaffinity(0))) as pool:
         for output in pool.map(lambda check: check(), checks):
-            print(output, end="", flush=True)
-            failed |= bool(output)
+            # A fault in a header is found once for each file that includes it.
+            for complaint in re.split(r"^(?=\S+:\d+:\d+: )", output, flags=re.MULTILINE):
+                if complaint and complaint not in shown:
+                    shown.add(complaint)
+                    print(complaint, end="", flush=True)
     if not options.format:
-        print("lint: failed" if failed else f"lint: {len(sources.all)} files are clean")
-    return int(failed)
+        print("lint: failed" if shown else f"lint: {len(sources.all)} files are clean")
+    return 1 if shown else 0
 
 
 if __name__ == "__main__":

@@ -60,6 +60,8 @@ unpack_binaries() {
 	# The package expects to be installed in /usr/src.
 	sed -i "s|/usr/src/|$PWD/root/usr/src/|g" "root/usr/src/linux-headers-$release/Makefile"
 	ln -sfn "root/usr/src/linux-headers-$release" headers
+	# With this file there, Kbuild would need pahole to give each module BTF.
+	rm -f headers/vmlinux
 }
 
 shopt -s lastpipe

@@ -10,7 +10,7 @@ set -euo pipefail
 
 dir=$2
 
-# Set DIR up, or change those of the options that differ from the last ones it was given.
+# Set DIR up, or bring it up to date with the options and the meson.build files.
 configure() {
 	local given=$dir/given-options werror=false option
 	local -a changed=()
@@ -23,7 +23,10 @@ configure() {
 		[ "$(grep -e "^${option%%=*}=" "$given" | tail -n 1)" = "$option" ] ||
 			changed+=("$option")
 	done
-	[ ${#changed[@]} -gt 0 ] || return 0
+	if [ ${#changed[@]} -eq 0 ]; then
+		quietly ninja -C "$dir" build.ninja
+		return
+	fi
 
 	printf '  %-7s %s\n' MESON "$dir" >&2
 	if [ -e "$dir/build.ninja" ]; then
@@ -50,7 +53,6 @@ targets() {
 build() {
 	local -a chosen=()
 
-	quietly ninja -C "$dir" build.ninja
 	if [ $# -gt 0 ]; then
 		mapfile -t chosen < <(targets | grep -E "${@/#/-e}")
 		if [ ${#chosen[@]} -eq 0 ]; then
