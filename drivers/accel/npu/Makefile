@@ -16,6 +16,7 @@ npu-y := \
 	npu_residency.o \
 	npu_sram.o \
 	npu_stats.o \
+	npu_status.o \
 	npu_submit.o \
 	npu_trace.o \
 	npu_vm.o

@@ -8,6 +8,7 @@
 
 #include "npu_admin.h"
 #include "npu_device.h"
+#include "npu_status.h"
 
 /* An idle engine answers sooner than a sleep and an interrupt would take. */
 #define NPU_ADMIN_SPIN_US 40
@@ -71,9 +72,9 @@ static int npu_admin_drain(struct npu_device *npu)
 		const struct npu_admin_command *command = npu_admin_entry(npu, admin->checked);
 
 		if (command->status) {
-			drm_err(&npu->drm, "admin command %u on %u ended with status %u\n",
+			drm_err(&npu->drm, "admin command %u on %u ended with %s\n",
 				le16_to_cpu(command->opcode), le32_to_cpu(command->id),
-				le16_to_cpu(command->status));
+				npu_failure_info(le16_to_cpu(command->status))->name);
 			return -EIO;
 		}
 	}

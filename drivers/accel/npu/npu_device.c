@@ -16,6 +16,7 @@
 #include "npu_drv.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
+#include "npu_status.h"
 #include "npu_vm.h"
 
 #define NPU_POLL_US	    20
@@ -177,8 +178,8 @@ static void npu_device_halt_work(struct work_struct *work)
 	    readl(npu->regs + NPU_REG_STATE) == NPU_STATE_RUNNING)
 		return;
 
-	drm_err(&npu->drm, "resetting after a halt with status %u\n",
-		readl(npu->regs + NPU_REG_HALT_STATUS));
+	drm_err(&npu->drm, "resetting after a halt: %s\n",
+		npu_failure_info(readl(npu->regs + NPU_REG_HALT_STATUS))->text);
 	npu_device_recover(npu);
 }
 

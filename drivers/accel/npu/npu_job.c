@@ -7,6 +7,7 @@
 #include "npu_fence.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
+#include "npu_status.h"
 #include "npu_trace.h"
 #include "npu_vm.h"
 
@@ -32,16 +33,6 @@ static struct npu_completion *npu_queue_completion(struct npu_queue *queue, u64 
 	return &queue->completions[seqno % NPU_QUEUE_DEPTH];
 }
 
-#define NPU_STATUS_ERRNO(name, value, error, text) (error),
-
-static int npu_status_to_errno(u32 status)
-{
-	/* The statuses count up from 0. */
-	static const u8 errors[] = { NPU_STATUSES(NPU_STATUS_ERRNO) };
-
-	return status && status < ARRAY_SIZE(errors) ? -errors[status] : -EIO;
-}
-
 /**
  * npu_queue_peek() - Read a job's completion. Needs no lock.
  * @queue: The queue.
@@ -62,7 +53,7 @@ bool npu_queue_peek(struct npu_queue *queue, u64 seqno, int *error)
 	dma_rmb();
 	failed = le64_to_cpu(READ_ONCE(completion->failed_seqno));
 	if (failed == seqno)
-		*error = npu_status_to_errno(le32_to_cpu(READ_ONCE(completion->status)));
+		*error = npu_failure_info(le32_to_cpu(READ_ONCE(completion->status)))->error;
 	else
 		*error = failed ? -ECANCELED : 0;
 	dma_rmb();
