@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The device keys, as QEMU's -device and NPU_DEVICE=sim: take them. */
-#include <ctype.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "parse.h"
 #include "util.h"
 
 /* A key sets one field, to a number in a range or to the index of one of @names. */
@@ -81,51 +80,26 @@ bool npusim_describe_key(unsigned int index, const char **name, const char **hel
 	return true;
 }
 
-static void add_choice(struct npusim_error *error, bool first, const char *choice)
-{
-	size_t used = strlen(error->text);
-
-	snprintf(error->text + used, sizeof(error->text) - used, "%s %s", first ? "" : ",", choice);
-}
-
 static const struct key *find_key(const char *name, struct npusim_error *error)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!strcmp(keys[i].name, name))
-			return &keys[i];
+	const char *names[ARRAY_SIZE(keys) + 1] = { 0 };
+	uint32_t index;
 
-	npusim_fail(error, EINVAL, "no device key '%.30s'; the keys are", name);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		add_choice(error, !i, keys[i].name);
-	return NULL;
+		names[i] = keys[i].name;
+	return npusim_parse_name("device key", name, names, &index, error) ? NULL : &keys[index];
 }
 
-static int parse_name(const struct key *key, const char *text, uint32_t *value,
-		      struct npusim_error *error)
+static int parse(const struct key *key, const char *text, uint32_t *value,
+		 struct npusim_error *error)
 {
-	for (*value = 0; key->names[*value]; ++*value)
-		if (!strcmp(key->names[*value], text))
-			return 0;
-
-	npusim_fail(error, EINVAL, "%s=%.30s: use one of", key->name, text);
-	for (size_t i = 0; key->names[i]; i++)
-		add_choice(error, !i, key->names[i]);
-	return -EINVAL;
-}
-
-static int parse_number(const struct key *key, const char *text, uint32_t *value,
-			struct npusim_error *error)
-{
-	char *end;
-	unsigned long long number = strtoull(text, &end, 10);
-
-	if (!isdigit((unsigned char)*text) || *end || number < key->min || number > key->max)
-		return npusim_fail(error, EINVAL, "%s=%.30s: use a whole number from %u to %u",
-				   key->name, text, key->min, key->max);
-	if (number % key->step)
-		return npusim_fail(error, EINVAL, "%s=%.30s: use a multiple of %u", key->name, text,
-				   key->step);
-	*value = number;
+	if (key->names)
+		return npusim_parse_name(key->name, text, key->names, value, error);
+	if (npusim_parse_number(key->name, text, key->min, key->max, value, error))
+		return -EINVAL;
+	if (*value % key->step)
+		return npusim_fail(error, EINVAL, "%s '%u': use a multiple of %u", key->name,
+				   *value, key->step);
 	return 0;
 }
 
@@ -141,7 +115,7 @@ static int apply(struct npusim_config *config, const struct npusim_setting *sett
 			return -EINVAL;
 		if ((key == preset_key) != preset)
 			continue;
-		if ((key->names ? parse_name : parse_number)(key, settings[i].value, &value, error))
+		if (parse(key, settings[i].value, &value, error))
 			return -EINVAL;
 		if (preset)
 			*config = presets[value];
@@ -167,12 +141,11 @@ int npusim_configure_text(struct npusim_config *config, const char *text,
 			  struct npusim_error *error)
 {
 	struct npusim_setting settings[64];
-	char copy[1024], *item, *rest = copy;
+	char copy[NPUSIM_MAX_TEXT], *item, *rest = copy;
 	size_t count = 0;
 
-	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
-		return npusim_fail(error, EINVAL, "device keys take more than %zu characters",
-				   sizeof(copy) - 1);
+	if (npusim_copy_text("a list of device keys", text, copy, error))
+		return -EINVAL;
 
 	while ((item = strsep(&rest, ","))) {
 		if (!*item)

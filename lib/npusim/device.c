@@ -31,7 +31,9 @@ void npusim_clear(struct npusim *sim)
 	memset(&sim->uses, 0, sizeof(sim->uses));
 	sim->running = NULL;
 	sim->loaded = false;
-	sim->interrupts = 0;
+	sim->signals = 0;
+	sim->faults.hang = NPUSIM_HANG_NONE;
+	sim->faults.stalled_until = 0;
 
 	clear_ring_regs(&sim->admin);
 	sim->uses_read = 0;
@@ -106,6 +108,22 @@ void npusim_forget_dma(struct npusim *sim, uint64_t first, uint64_t last)
 	seize(sim);
 	npusim_mem_forget_dma(sim, first, last);
 	release(sim);
+}
+
+int npusim_inject(struct npusim *sim, const char *script, struct npusim_error *error)
+{
+	int ret;
+
+	seize(sim);
+	ret = npusim_faults_add(sim, script, error);
+	release(sim);
+	npusim_post(sim, NPUSIM_EVENT_LOOK);
+	return ret;
+}
+
+uint64_t npusim_faults_struck(struct npusim *sim)
+{
+	return sim->faults_struck;
 }
 
 static void free_device(struct npusim *sim)

@@ -21,6 +21,7 @@
 
 #include "arbiter.h"
 #include "array/array.h"
+#include "fault.h"
 #include "sram.h"
 #include "tlb.h"
 #include "util.h"
@@ -135,6 +136,8 @@ struct npusim_use_log {
 #define NPUSIM_RUNG_WORDS (NPUSIM_QUEUES / 64)
 #define NPUSIM_EVENT_LOOK (1U << NPUSIM_RUNG_WORDS) /* some other register or request */
 
+#define NPUSIM_SIGNAL_LINK(fault) (1U << (NPU_NUM_VECTORS + (fault)))
+
 /**
  * struct npusim - A device.
  * @events: What has happened since the engine last looked. It spins on this.
@@ -151,6 +154,7 @@ struct npusim_use_log {
  * @progress: NPU_REG_PROGRESS.
  * @active_queue: NPU_REG_ACTIVE_QUEUE.
  * @totals: NPU_REG_COUNTER().
+ * @faults_struck: npusim_faults_struck().
  * @config: What the device was made as.
  * @host: What it is plugged into.
  * @opaque: The argument of @host's functions.
@@ -164,7 +168,7 @@ struct npusim_use_log {
  * @epoch: Changes whenever the host has held @lock.
  * @paused: The engine may do nothing.
  * @quit: The engine must end.
- * @interrupts: A bit for each vector that is yet to be raised.
+ * @signals: A bit for each vector that is yet to be raised, then NPUSIM_SIGNAL_LINK().
  * @area: @system_area, as it was when the device was enabled.
  * @fault_address: Where the last translation failed.
  * @leaves: Leaves in all TLBs together.
@@ -175,6 +179,7 @@ struct npusim_use_log {
  * @arbiter: What picks the queue.
  * @sram: The weight SRAM.
  * @uses: The weight-use log.
+ * @faults: What the host has broken.
  */
 struct npusim {
 	_Atomic uint32_t events;
@@ -194,6 +199,7 @@ struct npusim {
 	_Alignas(64) _Atomic uint32_t progress;
 	_Atomic uint32_t active_queue;
 	_Atomic uint64_t totals[NPU_NUM_COUNTERS];
+	_Atomic uint64_t faults_struck;
 
 	_Alignas(64) struct npusim_config config;
 	struct npusim_host host;
@@ -209,7 +215,7 @@ struct npusim {
 	uint64_t epoch;
 	bool paused;
 	bool quit;
-	uint32_t interrupts;
+	uint32_t signals;
 	uint64_t area;
 	uint64_t fault_address;
 	size_t leaves;
@@ -220,6 +226,7 @@ struct npusim {
 	struct npusim_arbiter arbiter;
 	struct npusim_sram sram;
 	struct npusim_use_log uses;
+	struct npusim_faults faults;
 };
 
 /* For registers that one thread writes and that order nothing. */

@@ -24,7 +24,7 @@ void npusim_halt(struct npusim *sim, enum npu_status status)
 {
 	sim->halt_status = status;
 	sim->state = NPU_STATE_HALTED;
-	sim->interrupts |= 1U << NPU_VECTOR_ADMIN;
+	sim->signals |= 1U << NPU_VECTOR_ADMIN;
 }
 
 void npusim_notify(struct npusim *sim, struct npusim_ring_regs *regs, unsigned int vector)
@@ -33,20 +33,26 @@ void npusim_notify(struct npusim *sim, struct npusim_ring_regs *regs, unsigned i
 
 	if (notify && (int32_t)(npusim_get(&regs->done) - (uint32_t)notify) >= 0 &&
 	    atomic_compare_exchange_strong(&regs->notify, &notify, 0))
-		sim->interrupts |= 1U << vector;
+		sim->signals |= 1U << vector;
 }
 
-static void raise_interrupt(struct npusim *sim)
+/* Gives the host one of the interrupts and link faults that wait for it. */
+static void signal_host(struct npusim *sim)
 {
-	unsigned int vector = __builtin_ctz(sim->interrupts);
+	unsigned int signal = __builtin_ctz(sim->signals);
+	bool lost = signal < NPU_NUM_VECTORS && sim->faults.lost_interrupts;
 
 	if (!npusim_lock_host(sim))
 		return;
-	sim->interrupts &= ~(1U << vector);
+	sim->signals &= ~(1U << signal);
+	sim->faults.lost_interrupts -= lost;
 
 	/* An MSI is a write to where the guest says, so it can even reset this device. */
 	pthread_mutex_unlock(&sim->lock);
-	sim->host.interrupt(sim->opaque, vector);
+	if (signal < NPU_NUM_VECTORS && !lost)
+		sim->host.interrupt(sim->opaque, signal);
+	else if (signal >= NPU_NUM_VECTORS && sim->host.link_fault)
+		sim->host.link_fault(sim->opaque, signal - NPU_NUM_VECTORS);
 	npusim_unlock_host(sim);
 	pthread_mutex_lock(&sim->lock);
 }
@@ -79,8 +85,10 @@ static bool obey_control(struct npusim *sim)
 {
 	uint32_t control = sim->control, state = npusim_get(&sim->state);
 
-	if (control & NPU_CONTROL_RESET) {
+	if (control & NPU_CONTROL_RESET && sim->faults.hang != NPUSIM_HANG_HARD) {
 		npusim_clear(sim);
+	} else if (sim->faults.hang) {
+		return false;
 	} else if (state == NPU_STATE_STOPPED && control & NPU_CONTROL_ENABLE) {
 		start(sim);
 	} else if (state == NPU_STATE_RUNNING && !(control & NPU_CONTROL_ENABLE)) {
@@ -96,26 +104,30 @@ static bool obey_control(struct npusim *sim)
 static bool step(struct npusim *sim)
 {
 	struct npusim_share *share;
+	bool stalled;
 
 	/* Doorbells first: an admin command rung before one of them is then sure to be seen. */
 	take_events(sim);
+	stalled = npusim_faults_stalled(&sim->faults);
 	if (sim->paused)
 		return false;
 	if (obey_control(sim))
 		return true;
 
 	npusim_notify(sim, &sim->admin, NPU_VECTOR_ADMIN);
-	if (sim->interrupts) {
-		raise_interrupt(sim);
+	if (sim->signals) {
+		signal_host(sim);
 		return true;
 	}
-	if (npusim_get(&sim->state) != NPU_STATE_RUNNING)
+	if (npusim_get(&sim->state) != NPU_STATE_RUNNING || sim->faults.hang)
 		return false;
 
 	if (sim->leaves > MAX_LEAVES)
 		npusim_mem_forget_dma(sim, 0, UINT64_MAX);
 	if (npusim_admin_step(sim))
 		return true;
+	if (stalled)
+		return false;
 
 	share = npusim_arbiter_pick(&sim->arbiter);
 	if (share)
@@ -140,17 +152,22 @@ static bool spin(struct npusim *sim)
 	return false;
 }
 
-static void idle(struct npusim *sim)
+/* Waits for an event, or until @deadline if that is not 0. */
+static void idle(struct npusim *sim, uint64_t deadline)
 {
+	struct timespec until = { deadline / NS_PER_S, deadline % NS_PER_S };
+
 	if (spin(sim))
 		return;
 
 	sim->asleep = true;
-	/* If a poster has already cleared @asleep, its token must be collected. */
-	if (sim->events && atomic_exchange(&sim->asleep, false))
+	if (!sim->events &&
+	    !(deadline ? sem_clockwait(&sim->wake, CLOCK_MONOTONIC, &until) : sem_wait(&sim->wake)))
 		return;
-	while (sem_wait(&sim->wake))
-		;
+	/* If a poster has already cleared @asleep, its token must be collected. */
+	if (!atomic_exchange(&sim->asleep, false))
+		while (sem_wait(&sim->wake))
+			;
 }
 
 void *npusim_engine(void *arg)
@@ -164,13 +181,14 @@ void *npusim_engine(void *arg)
 	pthread_mutex_lock(&sim->lock);
 	while (!sim->quit) {
 		bool busy = step(sim);
+		uint64_t deadline = sim->faults.stalled_until;
 
 		if (busy && !npusim_get(&sim->wanted))
 			continue;
 
 		pthread_mutex_unlock(&sim->lock);
 		if (!busy)
-			idle(sim);
+			idle(sim, deadline);
 		pthread_mutex_lock(&sim->turnstile);
 		pthread_mutex_lock(&sim->lock);
 		pthread_mutex_unlock(&sim->turnstile);

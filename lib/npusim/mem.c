@@ -141,8 +141,9 @@ enum npu_status npusim_mem_prepare_rows(struct npusim_mem *mem, uint64_t va, uin
 }
 
 /* Where a job reads the tile in @page from. Returns whether that is a hit. */
-static bool find_tile(struct npusim_sram *sram, struct npusim_page *page, const void **tile)
+static bool find_tile(struct npusim *sim, struct npusim_page *page, const void **tile)
 {
+	struct npusim_sram *sram = &sim->sram;
 	uint64_t address = page->pte & NPU_PTE_ADDRESS;
 	bool hit;
 
@@ -158,6 +159,8 @@ static bool find_tile(struct npusim_sram *sram, struct npusim_page *page, const 
 		page->slot = slot;
 	}
 	hit = sram->tags[page->slot] & NPUSIM_TAG_LOADED;
+	if (sram->tags[page->slot] & NPUSIM_TAG_DAMAGED)
+		npusim_add(&sim->totals[NPU_COUNTER_PARITY_ERRORS], 1);
 	if (!hit)
 		npusim_sram_load(sram, page->slot, page->host);
 	*tile = sram->data[page->slot];
@@ -174,7 +177,7 @@ enum npu_status npusim_mem_prepare_tiles(struct npusim_mem *mem, uint64_t va, ui
 	if (status)
 		return status;
 	for (uint32_t i = 0; i < count; i++, va += NPU_PAGE_SIZE)
-		found += find_tile(&mem->sim->sram, npusim_tlb_find(&mem->tlb, va), &tiles[i]);
+		found += find_tile(mem->sim, npusim_tlb_find(&mem->tlb, va), &tiles[i]);
 	*hits += found;
 	return NPU_STATUS_OK;
 }

@@ -80,8 +80,10 @@ static bool switch_to(struct npusim *sim, struct npusim_queue *queue)
 	if (!area)
 		return false;
 
-	if (!queue->job.begun)
+	if (!queue->job.begun) {
 		begin(queue, area);
+		npusim_faults_job_begins(sim);
+	}
 	area->save.seqno = queue->completed + 1;
 	area->save.state = NPU_SAVE_RUNNING;
 	sim->running = queue;
@@ -93,7 +95,18 @@ static void vacate(struct npusim *sim)
 {
 	sim->running = NULL;
 	sim->loaded = false;
+	sim->faults.stalled_until = 0;
 	npusim_set(&sim->active_queue, NPU_NO_QUEUE);
+}
+
+static void publish(struct npu_completion *to, const struct npu_completion *record)
+{
+	size_t start = sizeof(record->seqno);
+
+	__atomic_store_n(&to->seqno, 0, __ATOMIC_RELAXED);
+	npusim_write_barrier();
+	memcpy((char *)to + start, (const char *)record + start, sizeof(*record) - start);
+	__atomic_store_n(&to->seqno, record->seqno, __ATOMIC_RELEASE);
 }
 
 /* Returns whether the running job's completion is written. */
@@ -102,27 +115,31 @@ static bool complete(struct npusim *sim)
 	struct npusim_queue *queue = sim->running;
 	struct npusim_job *job = &queue->job;
 	uint64_t seqno = queue->completed + 1;
-	struct npu_completion *record;
-
-	npusim_mem_report_writes(sim);
-	record = npusim_completion(sim, queue->completions, seqno);
-	if (!record || !npusim_uses_flush(sim))
-		return false;
+	struct npu_completion *to, record = {
+		.seqno = seqno,
+		.failed_seqno = queue->failure.seqno,
+		.status = queue->failure.status,
+		.command = queue->failure.command,
+		.address = queue->failure.address,
+	};
+	int late;
 
 	job->counters[NPU_COUNTER_JOBS] = 1;
+	memcpy(record.counters, job->counters, sizeof(record.counters));
+	late = npusim_faults_corrupt(&sim->faults, &record);
+
+	npusim_mem_report_writes(sim);
+	to = npusim_completion(sim, queue->completions, seqno + late);
+	if (!to || !npusim_uses_flush(sim))
+		return false;
+
+	/* Registers first: whoever has seen the completion may reuse the ring entry at once. */
 	for (size_t i = 0; i < NPU_NUM_COUNTERS; i++)
 		npusim_add(&sim->totals[i], job->counters[i]);
-	/* Registers first: whoever has seen the completion may reuse the ring entry at once. */
 	npusim_set(&queue->regs.done, seqno);
-
-	__atomic_store_n(&record->seqno, 0, __ATOMIC_RELAXED);
-	atomic_thread_fence(memory_order_release);
-	record->failed_seqno = queue->failure.seqno;
-	record->status = queue->failure.status;
-	record->command = queue->failure.command;
-	record->address = queue->failure.address;
-	memcpy(record->counters, job->counters, sizeof(record->counters));
-	__atomic_store_n(&record->seqno, seqno, __ATOMIC_RELEASE);
+	if (late >= 0)
+		publish(to, &record);
+	sim->faults.corruption = 0;
 
 	queue->completed = seqno;
 	job->begun = false;
@@ -183,6 +200,13 @@ static enum npu_status run_slice(struct npusim *sim, struct npusim_queue *queue,
 	enum npu_status status;
 	bool done = false;
 
+	if (sim->faults.dma_error) {
+		sim->faults.dma_error = false;
+		sim->fault_address = job->entry.commands +
+				     (uint64_t)job->command * NPU_COMMAND_SIZE;
+		return NPU_STATUS_DMA_ERROR;
+	}
+
 	status = job->fetched ? NPU_STATUS_OK : fetch(job, mem, blame);
 	if (!status && !sim->loaded)
 		status = npusim_array_load(sim->array, job->operation, job->fetched, blame);
@@ -237,6 +261,8 @@ static bool advance(struct npusim *sim, struct npusim_queue *queue)
 void npusim_queue_step(struct npusim *sim, struct npusim_queue *queue)
 {
 	if (sim->running != queue && !switch_to(sim, queue))
+		return;
+	if (npusim_faults_stop_slice(&sim->faults) || npusim_get(&sim->state) == NPU_STATE_HALTED)
 		return;
 	if (!npusim_uses_flush(sim) || (!queue->job.over && !advance(sim, queue)))
 		return;

@@ -88,3 +88,15 @@ void npusim_sram_load(struct npusim_sram *sram, uint32_t slot, const void *conte
 	memcpy(sram->data[slot], contents, NPU_PAGE_SIZE);
 	sram->tags[slot] = (sram->tags[slot] & NPU_PTE_ADDRESS) | NPUSIM_TAG_LOADED;
 }
+
+void npusim_sram_damage(struct npusim_sram *sram, uint32_t count)
+{
+	for (uint32_t slot = 0; slot < sram->slots && count; slot++) {
+		if (!(sram->tags[slot] & NPUSIM_TAG_LOADED))
+			continue;
+		for (size_t i = 0; i < NPU_PAGE_SIZE; i += 61)
+			sram->data[slot][i] ^= 0x40;
+		sram->tags[slot] ^= NPUSIM_TAG_LOADED | NPUSIM_TAG_DAMAGED;
+		count--;
+	}
+}

@@ -12,6 +12,7 @@
 /* A tag is a DMA address and one of these, or 0 for an empty slot. */
 #define NPUSIM_TAG_WAITING 0x1 /* the slot captures the tile when it next streams by */
 #define NPUSIM_TAG_LOADED  0x2
+#define NPUSIM_TAG_DAMAGED 0x4 /* its contents fail the parity check */
 
 /**
  * struct npusim_sram - The weight SRAM.
@@ -41,5 +42,7 @@ void npusim_sram_assign(struct npusim_sram *sram, uint32_t slot, uint64_t tile);
 /* Gives a waiting slot its contents. */
 void npusim_sram_load(struct npusim_sram *sram, uint32_t slot, const void *contents);
 void npusim_sram_drop(struct npusim_sram *sram, uint32_t slot);
+/* Flips bits in up to @count loaded slots. */
+void npusim_sram_damage(struct npusim_sram *sram, uint32_t count);
 
 #endif /* NPUSIM_SRAM_H */

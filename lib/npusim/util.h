@@ -14,6 +14,7 @@
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
+#define NS_PER_S  1000000000ULL
 
 /* Fills in a struct npusim_error, and gives the negative errno. */
 #define npusim_fail(error, code, ...)                                        \
@@ -33,7 +34,17 @@ static inline uint64_t npusim_now(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+/* Keeps stores in order. ThreadSanitizer refuses fences, and x86 needs none for this. */
+static inline void npusim_write_barrier(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+#else
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+#endif
 }
 
 /* One turn of a spin loop. */

@@ -42,15 +42,15 @@ static void weights_use_the_link_unless_given_a_path(void **state)
 static void bad_keys_are_refused_with_the_remedy(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "colums=4", "no device key 'colums'; the keys are preset, rows, cols" },
-		{ "rows=0", "rows=0: use a whole number from 1 to 4096" },
+		{ "colums=4", "device key 'colums': use one of preset, rows, cols" },
+		{ "rows=0", "rows '0': use a whole number from 1 to 4096" },
 		{ "rows=4097", "from 1 to 4096" },
-		{ "rows=-1", "rows=-1: use a whole number" },
+		{ "rows=-1", "rows '-1': use a whole number" },
 		{ "rows=4294967297", "use a whole number" },
 		{ "rows=1.5", "use a whole number" },
-		{ "rows", "rows=: use a whole number" },
+		{ "rows", "rows '': use a whole number" },
 		{ "sram-kib=6", "use a multiple of 4" },
-		{ "isa=neon", "isa=neon: use one of auto, portable, avx2, avx512" },
+		{ "isa=neon", "isa 'neon': use one of auto, portable, avx2, avx512" },
 		{ "preset=tpu", "use one of default, tpu-v1" },
 	};
 	struct npusim_config config;

@@ -4,4 +4,4 @@
 
 npusim = cc.find_library('npusim', dirs: meson.current_source_dir(), static: true)
 
-system_ss.add(when: 'CONFIG_PCI_EXPRESS', if_true: [npusim, files('npu.c', 'npu-dma.c')])
+system_ss.add(when: 'CONFIG_PCI_EXPRESS', if_true: [npusim, files('npu.c', 'npu-dma.c', 'npu-link.c')])

@@ -18,6 +18,7 @@
 #include "system/runstate.h"
 #include "npu/regs.h"
 #include "npu-dma.h"
+#include "npu-link.h"
 
 #define TYPE_NPU "npu"
 OBJECT_DECLARE_SIMPLE_TYPE(NpuState, NPU)
@@ -29,10 +30,12 @@ OBJECT_DECLARE_SIMPLE_TYPE(NpuState, NPU)
 struct NpuState {
     PCIDevice parent_obj;
 
-    GHashTable *keys; /* the device keys that the user set, as text */
+    GHashTable *keys;   /* the device keys that the user set, as text */
+    char *first_faults; /* a fault script from before realize */
     struct npusim *sim;
     NpuDma dma;
     MemoryRegion regs;
+    QEMUBH *removal;
     VMChangeStateEntry *vm_state_entry;
     Error *migration_blocker;
 };
@@ -57,6 +60,22 @@ static void npu_host_interrupt(void *opaque, unsigned int vector)
     if (msix_enabled(opaque)) {
         msix_notify(opaque, vector);
     }
+}
+
+static void npu_host_link_fault(void *opaque, enum npusim_link_fault fault)
+{
+    NpuState *s = opaque;
+
+    if (fault == NPUSIM_REMOVAL) {
+        qemu_bh_schedule(s->removal);
+    } else {
+        npu_link_report_error(opaque, fault);
+    }
+}
+
+static void npu_removal_bh(void *opaque)
+{
+    npu_link_remove(opaque);
 }
 
 /* These four can run after the device is gone, and must not use @opaque. */
@@ -92,6 +111,7 @@ static const struct npusim_host npu_host = {
     .map = npu_host_map,
     .written = npu_host_written,
     .interrupt = npu_host_interrupt,
+    .link_fault = npu_host_link_fault,
     .lock = npu_host_lock,
     .unlock = npu_host_unlock,
     .thread_start = npu_host_thread_start,
@@ -195,6 +215,33 @@ static void npu_add_capabilities(PCIDevice *pdev)
                   &error_abort);
 }
 
+static void *npu_reap(void *sim)
+{
+    npusim_destroy(sim);
+    return NULL;
+}
+
+static void npu_stop_engine(NpuState *s)
+{
+    QemuThread reaper;
+
+    /* It may be waiting for the BQL, so it cannot be joined here. */
+    npusim_reset(s->sim);
+    qemu_thread_create(&reaper, "npu-reaper", npu_reap,
+                       g_steal_pointer(&s->sim), QEMU_THREAD_DETACHED);
+}
+
+static bool npu_inject(NpuState *s, const char *script, Error **errp)
+{
+    struct npusim_error error;
+
+    if (npusim_inject(s->sim, script, &error)) {
+        error_setg(errp, "%s", error.text);
+        return false;
+    }
+    return true;
+}
+
 static void npu_realize(PCIDevice *pdev, Error **errp)
 {
     NpuState *s = NPU(pdev);
@@ -225,9 +272,13 @@ static void npu_realize(PCIDevice *pdev, Error **errp)
 
     if (npusim_create(&config, &npu_host, s, &s->sim, &error)) {
         error_setg(errp, "%s", error.text);
-        msix_uninit_exclusive_bar(pdev);
-        goto fail;
+        goto fail_msix;
     }
+    if (s->first_faults && !npu_inject(s, s->first_faults, errp)) {
+        npu_stop_engine(s);
+        goto fail_msix;
+    }
+    s->removal = qemu_bh_new(npu_removal_bh, s);
 
     memory_region_init_io(&s->regs, OBJECT(s), &npu_regs_ops, s, "npu-regs",
                           NPU_BAR_REGS_SIZE);
@@ -240,30 +291,21 @@ static void npu_realize(PCIDevice *pdev, Error **errp)
         qemu_add_vm_change_state_handler(npu_vm_state_change, s);
     return;
 
+fail_msix:
+    msix_uninit_exclusive_bar(pdev);
 fail:
     pcie_aer_exit(pdev);
     migrate_del_blocker(&s->migration_blocker);
 }
 
-static void *npu_reap(void *sim)
-{
-    npusim_destroy(sim);
-    return NULL;
-}
-
 static void npu_exit(PCIDevice *pdev)
 {
     NpuState *s = NPU(pdev);
-    QemuThread reaper;
 
     qemu_del_vm_change_state_handler(s->vm_state_entry);
-    npusim_reset(s->sim);
     npu_dma_cleanup(&s->dma);
-
-    /* The engine may be waiting for the BQL, so it cannot be joined here. */
-    qemu_thread_create(&reaper, "npu-reaper", npu_reap,
-                       g_steal_pointer(&s->sim), QEMU_THREAD_DETACHED);
-
+    npu_stop_engine(s);
+    qemu_bh_delete(s->removal);
     msix_uninit_exclusive_bar(pdev);
     pcie_aer_exit(pdev);
     pcie_cap_exit(pdev);
@@ -291,6 +333,27 @@ static void npu_set_key(Object *obj, Visitor *v, const char *name, void *opaque,
     }
 }
 
+static void npu_set_fault(Object *obj, const char *script, Error **errp)
+{
+    NpuState *s = NPU(obj);
+
+    if (s->sim) {
+        npu_inject(s, script, errp);
+    } else {
+        g_free(s->first_faults);
+        s->first_faults = g_strdup(script);
+    }
+}
+
+static void npu_get_faults_struck(Object *obj, Visitor *v, const char *name,
+                                  void *opaque, Error **errp)
+{
+    NpuState *s = NPU(obj);
+    uint64_t count = s->sim ? npusim_faults_struck(s->sim) : 0;
+
+    visit_type_uint64(v, name, &count, errp);
+}
+
 static void npu_instance_init(Object *obj)
 {
     NPU(obj)->keys =
@@ -300,6 +363,7 @@ static void npu_instance_init(Object *obj)
 static void npu_instance_finalize(Object *obj)
 {
     g_hash_table_unref(NPU(obj)->keys);
+    g_free(NPU(obj)->first_faults);
 }
 
 static void npu_class_init(ObjectClass *oc, void *data)
@@ -324,6 +388,11 @@ static void npu_class_init(ObjectClass *oc, void *data)
                                   NULL, NULL);
         object_class_property_set_description(oc, name, help);
     }
+    object_class_property_add_str(oc, "fault", NULL, npu_set_fault);
+    object_class_property_set_description(
+        oc, "fault", "faults to inject: NAME[:ARG][@JOBS[/PERIOD]][+...]");
+    object_class_property_add(oc, "faults-struck", "uint64",
+                              npu_get_faults_struck, NULL, NULL, NULL);
 }
 
 static const TypeInfo npu_types[] = {

@@ -40,6 +40,7 @@ enum npu_status { NPU_STATUSES(NPU_STATUS_ENUMERATOR) };
  * @NPU_COUNTER_WEIGHT_SRAM_BYTES: Packed weights read from the SRAM.
  * @NPU_COUNTER_WEIGHT_LINK_BYTES: Packed weights streamed over the link.
  * @NPU_COUNTER_FILL_BYTES: Tiles fetched by NPU_SRAM_FILL_NOW. No job is charged for them.
+ * @NPU_COUNTER_PARITY_ERRORS: Damaged SRAM slots found, and reloaded. In the totals only.
  * @NPU_NUM_COUNTERS: How many counters exist.
  */
 enum npu_counter {
@@ -52,6 +53,7 @@ enum npu_counter {
 	NPU_COUNTER_WEIGHT_SRAM_BYTES,
 	NPU_COUNTER_WEIGHT_LINK_BYTES,
 	NPU_COUNTER_FILL_BYTES,
+	NPU_COUNTER_PARITY_ERRORS,
 	NPU_NUM_COUNTERS
 };
 

@@ -33,7 +33,7 @@ struct npusim_config {
 
 /* Why a call failed, for the user. */
 struct npusim_error {
-	char text[200];
+	char text[256];
 };
 
 /* A device key as users write it. */
@@ -53,11 +53,20 @@ int npusim_configure(struct npusim_config *config, const struct npusim_setting *
 int npusim_configure_text(struct npusim_config *config, const char *text,
 			  struct npusim_error *error);
 
+/* Faults of the link, which only the host can act out. */
+enum npusim_link_fault {
+	NPUSIM_AER_FATAL,
+	NPUSIM_AER_NONFATAL,
+	NPUSIM_AER_CORRECTABLE,
+	NPUSIM_REMOVAL,
+};
+
 /**
  * struct npusim_host - What the device is plugged into.
  * @map: Returns the 4 KiB of RAM at a page-aligned DMA address, or NULL. The
  *	pointer must stay good until the host calls npusim_forget_dma() for it.
  * @interrupt: Raises an MSI-X vector.
+ * @link_fault: Optional. A fault script asks for this. Called like @interrupt.
  * @lock: Optional. Takes the lock under which the host changes its memory map
  *	and resets the device. @map and @interrupt are called with it held.
  * @unlock: Releases it.
@@ -72,6 +81,7 @@ int npusim_configure_text(struct npusim_config *config, const char *text,
 struct npusim_host {
 	void *(*map)(void *opaque, uint64_t dma_address, bool write);
 	void (*interrupt)(void *opaque, unsigned int vector);
+	void (*link_fault)(void *opaque, enum npusim_link_fault fault);
 	void (*lock)(void *opaque);
 	void (*unlock)(void *opaque);
 	void (*written)(void *opaque, void *start, size_t size);
@@ -106,5 +116,11 @@ void npusim_set_paused(struct npusim *sim, bool paused);
 
 /* Drops the pointers that npusim_host.map gave for DMA addresses @first to @last. */
 void npusim_forget_dma(struct npusim *sim, uint64_t first, uint64_t last);
+
+/* Runs a fault script, as Documentation/faults.rst describes. -EINVAL runs none of it. */
+int npusim_inject(struct npusim *sim, const char *script, struct npusim_error *error);
+
+/* How many faults have struck so far. It does not wait. */
+uint64_t npusim_faults_struck(struct npusim *sim);
 
 #endif /* NPUSIM_H */
