@@ -48,7 +48,7 @@ static int check_contents(const char *op, bool is_weights, bool want_weights)
 	if (is_weights)
 		return npu_fail(-EINVAL, "%s: the dma-buf holds weights; use npu_weights_import()",
 				op);
-	return npu_fail(-EINVAL, "%s: the dma-buf is not weights of this physical device", op);
+	return npu_fail(-EINVAL, "%s: the dma-buf is not weights from npu_weights_export()", op);
 }
 
 static int map_import(struct npu_device *dev, struct npu_pages *pages, int fd,
@@ -57,9 +57,13 @@ static int map_import(struct npu_device *dev, struct npu_pages *pages, int fd,
 	bool writable = kind == NPU_MEMORY_EXPORTABLE;
 	uint32_t flags = writable ? 0 : DRM_NPU_BIND_READ_ONLY;
 
-	if (kind != NPU_MEMORY_WEIGHTS &&
-	    !npu_drm_map(dev, pages, fd, 0, PROT_READ | (writable ? PROT_WRITE : 0), flags))
-		return 0;
+	if (kind != NPU_MEMORY_WEIGHTS) {
+		int prot = PROT_READ | (writable ? PROT_WRITE : 0);
+		int err = npu_drm_map(dev, pages, fd, 0, prot, flags);
+
+		if (!err || err == -ENOMEM)
+			return err;
+	}
 	/* An exporter need not let the CPU in. The device can use the buffer all the same. */
 	return npu_drm_map(dev, pages, -1, 0, PROT_NONE, flags);
 }
@@ -92,8 +96,11 @@ static int import_locked(struct npu_device *dev, const char *op, int fd, bool we
 	struct npu_buffer *known;
 	int err;
 
-	if (drmPrimeFDToHandle(dev->fd, fd, &pages.handle))
-		return npu_fail_system(-errno, "%s: fd %d is not a dma-buf that %s can use", op, fd,
+	err = drmPrimeFDToHandle(dev->fd, fd, &pages.handle) ? -errno : 0;
+	if (err == -EXDEV)
+		return npu_fail(err, "%s: the dma-buf holds weights of another physical device", op);
+	if (err)
+		return npu_fail_system(err, "%s: fd %d is not a dma-buf that %s can use", op, fd,
 				       dev->name);
 
 	known = npu_memory_find_shared(dev, pages.handle);

@@ -65,12 +65,50 @@ struct npu_program *record_program(struct npu_device *dev, const struct npu_matm
 	return program;
 }
 
-struct npu_job submit_job(struct npu_queue *queue, struct npu_program *program)
+static struct npu_job submit_with(struct npu_queue *queue, struct npu_program *program,
+				  const struct npu_submit_desc *desc)
 {
 	struct npu_job job;
 
-	MUST(npu_submit(queue, program, NULL, &job));
+	MUST(npu_submit(queue, program, desc, &job));
 	return job;
+}
+
+struct npu_job submit_job(struct npu_queue *queue, struct npu_program *program)
+{
+	return submit_with(queue, program, NULL);
+}
+
+struct npu_job submit_after(struct npu_queue *queue, struct npu_program *program,
+			    struct npu_job after)
+{
+	return submit_with(queue, program,
+			   &(struct npu_submit_desc){ .after = &after, .num_after = 1 });
+}
+
+struct npu_sync *create_sync(struct npu_device *dev)
+{
+	struct npu_sync *sync;
+
+	MUST(npu_sync_create(dev, &sync));
+	return sync;
+}
+
+struct npu_job submit_waiting(struct npu_queue *queue, struct npu_program *program,
+			      struct npu_sync *sync, uint64_t point)
+{
+	struct npu_sync_point wait = { sync, point };
+
+	return submit_with(queue, program, &(struct npu_submit_desc){ .wait = &wait, .num_wait = 1 });
+}
+
+struct npu_job submit_signalling(struct npu_queue *queue, struct npu_program *program,
+				 struct npu_sync *sync, uint64_t point)
+{
+	struct npu_sync_point signal = { sync, point };
+
+	return submit_with(queue, program,
+			   &(struct npu_submit_desc){ .signal = &signal, .num_signal = 1 });
 }
 
 static void *zeroed(size_t count, size_t size)

@@ -32,6 +32,13 @@ void *alloc_or_fail(struct npu_device *dev, size_t size);
 struct npu_queue *create_queue(struct npu_device *dev);
 struct npu_program *record_program(struct npu_device *dev, const struct npu_matmul_desc *desc);
 struct npu_job submit_job(struct npu_queue *queue, struct npu_program *program);
+struct npu_job submit_after(struct npu_queue *queue, struct npu_program *program,
+			    struct npu_job after);
+struct npu_sync *create_sync(struct npu_device *dev);
+struct npu_job submit_waiting(struct npu_queue *queue, struct npu_program *program,
+			      struct npu_sync *sync, uint64_t point);
+struct npu_job submit_signalling(struct npu_queue *queue, struct npu_program *program,
+				 struct npu_sync *sync, uint64_t point);
 
 /**
  * struct product - An int8 product of seeded random matrices, with int32 results.

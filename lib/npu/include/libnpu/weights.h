@@ -180,7 +180,8 @@ int npu_weights_export(struct npu_weights *weights);
  *
  * Weights that a handle has more than once share one pin.
  *
- * Return: 0, -EINVAL if @fd is not such weights, or -EOPNOTSUPP on "sim".
+ * Return: 0, -EINVAL if @fd is not such weights, -EXDEV if they are another
+ * physical device's, or -EOPNOTSUPP on "sim".
  */
 int npu_weights_import(struct npu_device *dev, int fd, struct npu_weights **weights);
 
