@@ -12,6 +12,17 @@ sim_each_isa = 'sim:isa={isa}'
 
 # NAME.c is a program on kselftest_harness.h: 'NAME': [PLACE, ...]
 selftests = {
+  'lib_call': [guest, sim],
+  'lib_device': [guest, sim],
+  'lib_dmabuf': [guest, guest_iommu],
+  'lib_leaks': [guest, sim],
+  'lib_memory': [guest, guest_iommu, sim],
+  'lib_no_device': ['guest --no-device'],
+  'lib_program': [guest, sim],
+  'lib_queue': [guest, sim],
+  'lib_sync': [guest],
+  'lib_two_devices': [guest_two_devices],
+  'lib_weights': ['guest --device sram-kib=256', 'sim:sram-kib=256'],
 }
 
 selftest_common = files(
