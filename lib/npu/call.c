@@ -27,7 +27,7 @@ void npu_call_pool_fini(struct npu_device *dev)
 
 	for (unsigned int i = 0; i < pool->nr_calls; i++) {
 		npu_program_fini(&pool->calls[i].program);
-		npu_staging_fini(dev, &pool->calls[i].staging);
+		npu_staging_drop(dev, &pool->calls[i].staging);
 	}
 	pthread_cond_destroy(&pool->returned);
 	pthread_mutex_destroy(&pool->lock);
@@ -148,14 +148,39 @@ int npu_call_scratch(struct npu_program *program, size_t size, void **memory)
 	return npu_staging_alloc(program->dev, &program->call->staging, program->op, size, memory);
 }
 
+static bool hoarding(const struct npu_call_pool *pool)
+{
+	return pool->staging_bytes > NPU_MAX_KEPT_STAGING;
+}
+
+/* Idle calls give theirs up first, since @ours is the one that is likely to be needed again. */
+static __attribute__((cold)) void shed_staging(struct npu_device *dev, struct npu_call *ours)
+{
+	struct npu_call_pool *pool = &dev->calls;
+
+	for (unsigned int i = pool->nr_calls; i-- > 0 && hoarding(pool);) {
+		struct npu_call *idle = try_borrow(pool, pool->calls[i].bit);
+
+		if (idle) {
+			npu_staging_drop(dev, &idle->staging);
+			give_back(pool, idle);
+		}
+	}
+	if (hoarding(pool))
+		npu_staging_drop(dev, &ours->staging);
+}
+
 int npu_call_end(struct npu_program *program, int err)
 {
 	struct npu_call *call = program->call;
 
 	if (likely(!err && program->count))
 		err = run(call, program, program->op);
-	if (call->staging.chunks)
+	if (call->staging.chunks) {
 		npu_staging_finish(program->dev, &call->staging, !err && program->count);
+		if (unlikely(hoarding(&program->dev->calls)))
+			shed_staging(program->dev, call);
+	}
 	give_back(&program->dev->calls, call);
 	return err;
 }

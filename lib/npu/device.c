@@ -74,34 +74,34 @@ static void free_device(struct npu_device *dev)
 	free(dev);
 }
 
-int npu_open(const char *name, struct npu_device **result)
+int npu_open(const char *name, struct npu_device **dev)
 {
-	struct npu_device *dev;
+	struct npu_device *opened;
 	int err;
 
-	if (!result)
-		return npu_fail(-EINVAL, "open: dev is NULL");
-	*result = NULL;
-	dev = calloc(1, sizeof(*dev));
 	if (!dev)
+		return npu_fail(-EINVAL, "open: dev is NULL");
+	*dev = NULL;
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
 		return npu_fail_system(-ENOMEM, "open");
-	dev->fd = -1;
-	dev->page_size = sysconf(_SC_PAGESIZE);
-	pthread_mutex_init(&dev->lock, NULL);
+	opened->fd = -1;
+	opened->page_size = sysconf(_SC_PAGESIZE);
+	pthread_mutex_init(&opened->lock, NULL);
 
-	err = mark_process(dev) ?: open_backend(dev, name);
+	err = mark_process(opened) ?: open_backend(opened, name);
 	if (!err) {
-		err = dev->backend->query(dev, DRM_NPU_QUERY_DEVICE, &dev->limits,
-					  sizeof(dev->limits));
+		err = opened->backend->query(opened, DRM_NPU_QUERY_DEVICE, &opened->limits,
+					     sizeof(opened->limits));
 		if (err)
-			npu_fail_system(err, "open: cannot query %s", dev->name);
+			npu_set_system_error(err, "open: cannot query %s", opened->name);
 	}
 	if (err) {
-		free_device(dev);
+		free_device(opened);
 		return err;
 	}
-	npu_call_pool_init(dev);
-	*result = dev;
+	npu_call_pool_init(opened);
+	*dev = opened;
 	return 0;
 }
 
@@ -137,15 +137,15 @@ static int query(struct npu_device *dev, const char *op, enum drm_npu_query_type
 	return err ? npu_fail_system(err, "%s", op) : 0;
 }
 
-int npu_get_info_sized(struct npu_device *dev, struct npu_info *result, size_t size)
+int npu_get_info_sized(struct npu_device *dev, struct npu_info *info, size_t size)
 {
 	struct drm_npu_sram_info sram;
-	struct npu_info info;
+	struct npu_info ours;
 	int err = query(dev, "get_info", DRM_NPU_QUERY_SRAM, &sram, sizeof(sram));
 
 	if (err)
 		return err;
-	info = (struct npu_info){
+	ours = (struct npu_info){
 		.rows = dev->limits.rows,
 		.cols = dev->limits.cols,
 		.clock_mhz = dev->limits.clock_mhz,
@@ -162,13 +162,13 @@ int npu_get_info_sized(struct npu_device *dev, struct npu_info *result, size_t s
 		.sram_pin_quota_bytes = (uint64_t)sram.pin_quota * NPU_PAGE_SIZE,
 		.max_alloc_bytes = npu_memory_limit(dev),
 	};
-	memcpy(info.name, dev->name, sizeof(info.name));
-	return npu_sized_out("get_info", result, size, &info, sizeof(info));
+	memcpy(ours.name, dev->name, sizeof(ours.name));
+	return npu_sized_out("get_info", info, size, &ours, sizeof(ours));
 }
 
-int npu_stats_out(const char *op, struct npu_stats *result, size_t size, const __u64 *counters)
+int npu_stats_out(const char *op, struct npu_stats *stats, size_t size, const __u64 *counters)
 {
-	struct npu_stats stats = {
+	struct npu_stats ours = {
 		.jobs = counters[NPU_COUNTER_JOBS],
 		.commands = counters[NPU_COUNTER_COMMANDS],
 		.engine_ns = counters[NPU_COUNTER_ENGINE_NS],
@@ -180,7 +180,7 @@ int npu_stats_out(const char *op, struct npu_stats *result, size_t size, const _
 		.fill_bytes = counters[NPU_COUNTER_FILL_BYTES],
 	};
 
-	return npu_sized_out(op, result, size, &stats, sizeof(stats));
+	return npu_sized_out(op, stats, size, &ours, sizeof(ours));
 }
 
 int npu_get_stats_sized(struct npu_device *dev, struct npu_stats *stats, size_t size)

@@ -98,7 +98,8 @@ static int import_locked(struct npu_device *dev, const char *op, int fd, bool we
 
 	err = drmPrimeFDToHandle(dev->fd, fd, &pages.handle) ? -errno : 0;
 	if (err == -EXDEV)
-		return npu_fail(err, "%s: the dma-buf holds weights of another physical device", op);
+		return npu_fail(err, "%s: the dma-buf holds weights of another physical device",
+				op);
 	if (err)
 		return npu_fail_system(err, "%s: fd %d is not a dma-buf that %s can use", op, fd,
 				       dev->name);

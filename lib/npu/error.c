@@ -36,14 +36,14 @@ void npu_set_error(const char *format, ...)
 	va_end(args);
 }
 
-int npu_fail_system(int err, const char *format, ...)
+void npu_set_system_error(int err, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	format_message(format, args);
 	va_end(args);
-	return npu_fail(err, "%s: %s", message, strerror(-err));
+	npu_set_error("%s: %s", message, strerror(-err));
 }
 
 static int check_struct(const char *op, const void *user, size_t size)

@@ -18,8 +18,16 @@ __attribute__((cold, format(printf, 1, 2))) void npu_set_error(const char *forma
  */
 #define npu_fail(err, ...) (npu_set_error(__VA_ARGS__), (err))
 
-/* For a failed system call: adds the text of @err to the message, and returns @err. */
-__attribute__((cold, format(printf, 2, 3))) int npu_fail_system(int err, const char *format, ...);
+__attribute__((cold, format(printf, 2, 3))) void npu_set_system_error(int err, const char *format,
+								      ...);
+
+/* The same for a failed system call: adds the text of @err to the message. */
+#define npu_fail_system(err, ...)                          \
+	({                                                 \
+		int cause_ = (err);                        \
+		npu_set_system_error(cause_, __VA_ARGS__); \
+		cause_;                                    \
+	})
 
 int npu_resize_in(const char *op, const void *user, size_t size, void *copy, size_t known);
 

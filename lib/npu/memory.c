@@ -254,7 +254,8 @@ int npu_memory_alloc(struct npu_device *dev, const char *op, uint64_t size,
 	else
 		err = alloc_buffer(dev, size, kind, allocation);
 	if (err)
-		npu_fail_system(err, "%s: cannot get %" PRIu64 " bytes of device memory", op, size);
+		npu_set_system_error(err, "%s: cannot get %" PRIu64 " bytes of device memory", op,
+				     size);
 	return err;
 }
 
@@ -299,17 +300,17 @@ void npu_memory_fini(struct npu_device *dev)
 }
 
 int npu_memory_find_start(struct npu_device *dev, const char *op, const void *pointer,
-			  struct npu_allocation **result)
+			  struct npu_allocation **allocation)
 {
-	struct npu_allocation *allocation = npu_memory_find(&dev->memory, pointer);
+	struct npu_allocation *found = npu_memory_find(&dev->memory, pointer);
 
-	if (!allocation || allocation->kind < NPU_MEMORY_PLAIN)
+	if (!found || found->kind < NPU_MEMORY_PLAIN)
 		return npu_fail(-EINVAL, "%s: %p is not memory of this device, or was freed", op,
 				pointer);
-	if (pointer != allocation->start)
+	if (pointer != found->start)
 		return npu_fail(-EINVAL, "%s: %p is %td bytes past the start of its buffer", op,
-				pointer, (const char *)pointer - allocation->start);
-	*result = allocation;
+				pointer, (const char *)pointer - found->start);
+	*allocation = found;
 	return 0;
 }
 

@@ -16,28 +16,28 @@ static int check_program(const struct npu_program *program, const char *op)
 	return npu_object_check(program, op, "the program");
 }
 
-int npu_program_create(struct npu_device *dev, struct npu_program **result)
+int npu_program_create(struct npu_device *dev, struct npu_program **program)
 {
 	static const char op[] = "program_create";
-	struct npu_program *program;
+	struct npu_program *created;
 	int err;
 
-	if (!result)
+	if (!program)
 		return npu_fail(-EINVAL, "%s: program is NULL", op);
-	*result = NULL;
+	*program = NULL;
 	err = npu_device_check(dev, op);
 	if (err)
 		return err;
-	program = calloc(1, sizeof(*program));
-	if (!program)
+	created = calloc(1, sizeof(*created));
+	if (!created)
 		return npu_fail_system(-ENOMEM, "%s", op);
-	program->dev = dev;
-	program->checked_at = dev->memory.nr_frees;
+	created->dev = dev;
+	created->checked_at = dev->memory.nr_frees;
 
 	pthread_mutex_lock(&dev->lock);
-	LIST_INSERT_HEAD(&dev->programs, program, link);
+	LIST_INSERT_HEAD(&dev->programs, created, link);
 	pthread_mutex_unlock(&dev->lock);
-	*result = program;
+	*program = created;
 	return 0;
 }
 
@@ -103,15 +103,6 @@ static struct npu_command_block *take_idle_block(struct npu_program *program)
 	return block;
 }
 
-static void use_current_block(struct npu_program *program)
-{
-	struct npu_allocation *memory = program->blocks->memory;
-
-	program->blocks->queues = 0;
-	program->commands = memory ? (struct npu_command *)memory->start : NULL;
-	program->capacity = memory ? memory->size / NPU_COMMAND_SIZE : 0;
-}
-
 /* Makes an idle block, or else a new one, current. */
 static int switch_block(struct npu_program *program, const char *op)
 {
@@ -119,9 +110,11 @@ static int switch_block(struct npu_program *program, const char *op)
 
 	if (!block)
 		return npu_fail_system(-ENOMEM, "%s", op);
+	block->queues = 0;
 	block->next = program->blocks;
 	program->blocks = block;
-	use_current_block(program);
+	program->commands = block->memory ? (struct npu_command *)block->memory->start : NULL;
+	program->capacity = block->memory ? block->memory->size / NPU_COMMAND_SIZE : 0;
 	return 0;
 }
 
@@ -186,7 +179,8 @@ static __attribute__((noinline)) int grow_commands(struct npu_program *program, 
 		npu_memory_free(program->dev, program->blocks->memory);
 	}
 	program->blocks->memory = larger;
-	use_current_block(program);
+	program->commands = (struct npu_command *)larger->start;
+	program->capacity = capacity;
 	return 0;
 }
 

@@ -84,25 +84,25 @@ static void free_queue(struct npu_queue *queue)
 }
 
 int npu_queue_open(struct npu_device *dev, const char *op, enum drm_npu_priority priority,
-		   bool for_caller, struct npu_queue **result)
+		   bool for_caller, struct npu_queue **queue)
 {
-	struct npu_queue *queue = calloc(1, sizeof(*queue));
+	struct npu_queue *created = calloc(1, sizeof(*created));
 	int err;
 
-	if (!queue)
+	if (!created)
 		return npu_fail_system(-ENOMEM, "%s", op);
-	queue->dev = dev;
-	queue->eventfd = -1;
-	pthread_mutex_init(&queue->submit_lock, NULL);
-	pthread_mutex_init(&queue->history.lock, NULL);
+	created->dev = dev;
+	created->eventfd = -1;
+	pthread_mutex_init(&created->submit_lock, NULL);
+	pthread_mutex_init(&created->history.lock, NULL);
 
 	pthread_mutex_lock(&dev->lock);
-	err = start_locked(queue, op, priority, for_caller);
+	err = start_locked(created, op, priority, for_caller);
 	pthread_mutex_unlock(&dev->lock);
 	if (err)
-		free_queue(queue);
+		free_queue(created);
 	else
-		*result = queue;
+		*queue = created;
 	return err;
 }
 

@@ -6,11 +6,7 @@
 #include "device.h"
 
 #define MIN_CHUNK_SIZE ((uint64_t)64 * 1024)
-/*
- * Fresh pages cost far more than a copy, so chunks are kept: a handle's up to
- * this size in all, and each until this many calls in a row have done without it.
- */
-#define MAX_KEPT_BYTES ((uint64_t)128 * 1024 * 1024)
+/* A chunk is freed once this many calls in a row have done without it. */
 #define MAX_IDLE_CALLS 64
 /* A small operand must not keep a large chunk alive. */
 #define MAX_WASTE_FACTOR 8
@@ -35,7 +31,7 @@ static uint64_t chunk_size_for(uint64_t size)
 {
 	uint64_t step = MIN_CHUNK_SIZE;
 
-	if (size > MAX_KEPT_BYTES)
+	if (size > NPU_MAX_KEPT_STAGING)
 		return size;
 	while (step * 16 <= size)
 		step *= 2;
@@ -135,12 +131,6 @@ int npu_stage(struct npu_device *dev, struct npu_staging *staging, const char *o
 	return 0;
 }
 
-static bool over_budget(const struct npu_device *dev)
-{
-	return atomic_load_explicit(&dev->calls.staging_bytes, memory_order_relaxed) >
-	       MAX_KEPT_BYTES;
-}
-
 void npu_staging_finish(struct npu_device *dev, struct npu_staging *staging, bool succeeded)
 {
 	struct npu_staging_chunk **link = &staging->chunks;
@@ -154,15 +144,14 @@ void npu_staging_finish(struct npu_device *dev, struct npu_staging *staging, boo
 
 		chunk->idle_calls = chunk->used ? 0 : chunk->idle_calls + 1;
 		chunk->used = 0;
-		if (chunk->idle_calls >= MAX_IDLE_CALLS ||
-		    (chunk->memory->size > MIN_CHUNK_SIZE && over_budget(dev)))
+		if (chunk->idle_calls >= MAX_IDLE_CALLS)
 			remove_chunk(dev, link);
 		else
 			link = &chunk->next;
 	}
 }
 
-void npu_staging_fini(struct npu_device *dev, struct npu_staging *staging)
+void npu_staging_drop(struct npu_device *dev, struct npu_staging *staging)
 {
 	while (staging->chunks)
 		remove_chunk(dev, &staging->chunks);

@@ -7,6 +7,8 @@
 
 #include "encode.h"
 
+/* Fresh pages cost far more than a copy, so a handle keeps this much between calls. */
+#define NPU_MAX_KEPT_STAGING ((uint64_t)128 * 1024 * 1024)
 /* No operation writes more operands than this. */
 #define NPU_MAX_STAGED_OUTPUTS 4
 
@@ -29,9 +31,10 @@ int npu_staging_alloc(struct npu_device *dev, struct npu_staging *staging, const
 int npu_stage(struct npu_device *dev, struct npu_staging *staging, const char *op,
 	      struct npu_region *operand);
 
-/* Ends a call: copies outputs back if it @succeeded, and frees what is not worth keeping. */
+/* Ends a call: copies outputs back if it @succeeded, and frees what has long been idle. */
 void npu_staging_finish(struct npu_device *dev, struct npu_staging *staging, bool succeeded);
 
-void npu_staging_fini(struct npu_device *dev, struct npu_staging *staging);
+/* Frees all of the memory. @staging can be used again. */
+void npu_staging_drop(struct npu_device *dev, struct npu_staging *staging);
 
 #endif /* NPU_STAGING_H */

@@ -174,9 +174,9 @@ static int submit_with_options(struct npu_queue *queue, struct npu_program *prog
 }
 
 int npu_submit_sized(struct npu_queue *queue, struct npu_program *program,
-		     const struct npu_submit_desc *desc, size_t size, struct npu_job *result)
+		     const struct npu_submit_desc *desc, size_t size, struct npu_job *job)
 {
-	struct drm_npu_submit job = {};
+	struct drm_npu_submit args = {};
 	int err = npu_object_check(queue, "submit", "the queue");
 
 	if (err)
@@ -185,10 +185,10 @@ int npu_submit_sized(struct npu_queue *queue, struct npu_program *program,
 		return npu_fail(-EXDEV, "submit: the program belongs to another device");
 
 	if (desc)
-		err = submit_with_options(queue, program, desc, size, &job);
+		err = submit_with_options(queue, program, desc, size, &args);
 	else
-		err = submit(queue, program, true, &job);
-	if (!err && result)
-		*result = (struct npu_job){ .queue = queue, .seqno = job.seqno };
+		err = submit(queue, program, true, &args);
+	if (!err && job)
+		*job = (struct npu_job){ .queue = queue, .seqno = args.seqno };
 	return err;
 }

@@ -86,22 +86,22 @@ static int query_buffer(struct npu_weights *weights, const char *op, struct drm_
 	return err ? npu_fail_system(err, "%s", op) : 0;
 }
 
-int npu_weights_get_info_sized(struct npu_weights *weights, struct npu_weights_info *result,
+int npu_weights_get_info_sized(struct npu_weights *weights, struct npu_weights_info *info,
 			       size_t size)
 {
 	static const char op[] = "weights_get_info";
-	struct npu_weights_info info = {};
+	struct npu_weights_info ours = {};
 	struct drm_npu_bo_info buffer;
 	int err = npu_object_check(weights, op, "weights");
 
-	err = err ?: npu_weights_describe(weights, op, &info);
+	err = err ?: npu_weights_describe(weights, op, &ours);
 	err = err ?: query_buffer(weights, op, &buffer);
 	if (err)
 		return err;
-	info.bytes = weights->size;
-	info.resident_bytes = (uint64_t)buffer.resident_tiles * NPU_PAGE_SIZE;
-	info.pinned_bytes = (uint64_t)buffer.pinned_tiles * NPU_PAGE_SIZE;
-	return npu_sized_out(op, result, size, &info, sizeof(info));
+	ours.bytes = weights->size;
+	ours.resident_bytes = (uint64_t)buffer.resident_tiles * NPU_PAGE_SIZE;
+	ours.pinned_bytes = (uint64_t)buffer.pinned_tiles * NPU_PAGE_SIZE;
+	return npu_sized_out(op, info, size, &ours, sizeof(ours));
 }
 
 static int steer(struct npu_weights *weights, const char *op, enum drm_npu_residency_op what)
@@ -147,31 +147,31 @@ int npu_weights_export(struct npu_weights *weights)
 	return err ?: npu_dmabuf_export(weights->dev, op, weights->buffer->pages.start, true);
 }
 
-int npu_weights_import(struct npu_device *dev, int fd, struct npu_weights **result)
+int npu_weights_import(struct npu_device *dev, int fd, struct npu_weights **weights)
 {
 	static const char op[] = "weights_import";
 	struct npu_allocation *allocation;
 	struct drm_npu_bo_info buffer;
 	struct npu_weights_info info;
-	struct npu_weights *weights;
+	struct npu_weights *imported;
 	int err;
 
-	if (!result)
+	if (!weights)
 		return npu_fail(-EINVAL, "%s: weights is NULL", op);
-	*result = NULL;
+	*weights = NULL;
 	err = npu_dmabuf_import(dev, op, fd, true, &allocation);
-	err = err ?: add_weights(dev, op, allocation, &weights);
+	err = err ?: add_weights(dev, op, allocation, &imported);
 	if (err)
 		return err;
 
-	err = query_buffer(weights, op, &buffer);
+	err = query_buffer(imported, op, &buffer);
 	if (!err) {
-		memcpy(weights->metadata, buffer.metadata, sizeof(weights->metadata));
-		err = npu_weights_describe(weights, op, &info);
+		memcpy(imported->metadata, buffer.metadata, sizeof(imported->metadata));
+		err = npu_weights_describe(imported, op, &info);
 	}
 	if (err)
-		npu_weights_destroy(weights);
+		npu_weights_destroy(imported);
 	else
-		*result = weights;
+		*weights = imported;
 	return err;
 }

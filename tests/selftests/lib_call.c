@@ -10,7 +10,12 @@
 
 TEST_F(lib, foreign_memory_is_staged_and_gaps_are_untouched)
 {
-	enum { BATCH = 2, M = 3, K = 10, N = 7 };
+	enum {
+		BATCH = 2,
+		M = 3,
+		K = 10,
+		N = 7
+	};
 	struct product *product = product_create(self->dev, BATCH * M, K, N, 2);
 	int32_t y[BATCH][M + 1][N + 2];
 	int8_t x[BATCH][M + 2][K + 3];
@@ -187,7 +192,7 @@ TEST_F(lib, a_short_call_does_not_wait_for_another_threads_long_one)
 	ASSERT_EQ(0, pthread_create(&thread, NULL, run_slowly, slow_program(self->dev, BRIEF_MS)));
 	usleep(20000);
 	EXPECT_TRUE(product_runs(self->product));
-	EXPECT_FALSE(slow_call_returned);
+	EXPECT_FALSE(atomic_load(&slow_call_returned));
 	pthread_join(thread, NULL);
 }
 

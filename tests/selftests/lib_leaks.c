@@ -32,8 +32,8 @@ static struct usage measure(struct npu_device *dev)
 	};
 }
 
-static void expect_flat(struct __test_metadata *_metadata, FIXTURE_DATA(lib) *self,
-			void (*round)(FIXTURE_DATA(lib) *self), int rounds)
+static void expect_flat(struct __test_metadata *_metadata, FIXTURE_DATA(lib) * self,
+			void (*round)(FIXTURE_DATA(lib) * self), int rounds)
 {
 	struct usage before, after;
 
@@ -52,7 +52,7 @@ static void expect_flat(struct __test_metadata *_metadata, FIXTURE_DATA(lib) *se
 	EXPECT_EQ(before.sram_bytes, after.sram_bytes);
 }
 
-static void use_buffer_and_program(FIXTURE_DATA(lib) *self)
+static void use_buffer_and_program(FIXTURE_DATA(lib) * self)
 {
 	struct npu_matmul_desc desc = self->product->desc;
 	struct npu_program *program;
@@ -70,7 +70,7 @@ TEST_F_TIMEOUT(lib, a_hundred_thousand_buffers_and_programs_leave_nothing, 200)
 	EXPECT_EQ(0, npu_queue_finish(self->queue));
 }
 
-static void use_weights(FIXTURE_DATA(lib) *self)
+static void use_weights(FIXTURE_DATA(lib) * self)
 {
 	struct product *product = product_create(self->dev, 1, 4, 4, 1);
 
@@ -84,7 +84,7 @@ TEST_F_TIMEOUT(lib, weights_leave_nothing, 100)
 	expect_flat(_metadata, self, use_weights, 10000);
 }
 
-static void use_queue(FIXTURE_DATA(lib) *self)
+static void use_queue(FIXTURE_DATA(lib) * self)
 {
 	struct npu_queue *queue = create_queue(self->dev);
 
@@ -98,7 +98,7 @@ TEST_F(lib, queues_leave_nothing)
 	expect_flat(_metadata, self, use_queue, 2000);
 }
 
-static void close_with_all_alive(FIXTURE_DATA(lib) *self)
+static void close_with_all_alive(FIXTURE_DATA(lib) * self)
 {
 	struct npu_device *dev = open_device(NULL);
 	struct product *product = product_create(dev, 1, 4, 4, 1);

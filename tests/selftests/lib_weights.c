@@ -21,7 +21,8 @@ static struct npu_info device_info(struct npu_device *dev)
 /* Weights of about @percent of the SRAM. */
 static struct product *sized_product(struct npu_device *dev, unsigned int percent)
 {
-	return product_create(dev, 1, device_info(dev).sram_bytes * percent / 100 / 64, 64, percent);
+	return product_create(dev, 1, device_info(dev).sram_bytes * percent / 100 / 64, 64,
+			      percent);
 }
 
 static uint64_t bytes_streamed(struct product *product)

@@ -94,10 +94,10 @@ void sim_pages_destroy(struct npu_device *dev, struct npu_pages *pages);
 int sim_pages_info(struct npu_device *dev, struct npu_pages *pages, struct drm_npu_bo_info *info);
 int sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metadata);
 int sim_residency(struct npu_device *dev, struct npu_pages *pages, enum drm_npu_residency_op op);
-int sim_queue_create(struct npu_queue *queue, enum drm_npu_priority priority);
-void sim_queue_destroy(struct npu_queue *queue);
-int sim_queue_eventfd(struct npu_queue *queue, int fd);
-int sim_submit(struct npu_queue *queue, struct drm_npu_submit *job);
-int sim_wait(struct npu_queue *queue, uint64_t seqno, int64_t deadline_ns);
+int sim_queue_create(struct npu_queue *core, enum drm_npu_priority priority);
+void sim_queue_destroy(struct npu_queue *core);
+int sim_queue_eventfd(struct npu_queue *core, int fd);
+int sim_submit(struct npu_queue *core, struct drm_npu_submit *job);
+int sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns);
 
 #endif /* NPU_SIM_H */

@@ -10,13 +10,14 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
-#define MS 1000000LL
+#define MS  1000000LL
 
 /* For slow_program(): a job that outlasts a few calls, and one that a test does not sit out. */
 #define BRIEF_MS 300
-#define LONG_MS 5000
+#define LONG_MS	 5000
 
-FIXTURE(lib) {
+FIXTURE(lib)
+{
 	struct npu_device *dev;
 	struct npu_queue *queue;
 	struct product *product;

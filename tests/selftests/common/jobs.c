@@ -99,7 +99,8 @@ struct npu_job submit_waiting(struct npu_queue *queue, struct npu_program *progr
 {
 	struct npu_sync_point wait = { sync, point };
 
-	return submit_with(queue, program, &(struct npu_submit_desc){ .wait = &wait, .num_wait = 1 });
+	return submit_with(queue, program,
+			   &(struct npu_submit_desc){ .wait = &wait, .num_wait = 1 });
 }
 
 struct npu_job submit_signalling(struct npu_queue *queue, struct npu_program *program,
@@ -143,8 +144,8 @@ struct product *product_create(struct npu_device *dev, uint32_t m, uint32_t k, u
 	for (size_t row = 0; row < m; row++) {
 		for (size_t i = 0; i < k; i++) {
 			for (size_t column = 0; column < n; column++)
-				p->expected[row * n + column] +=
-					p->x[row * k + i] * w[i * n + column];
+				p->expected[row * n + column] += p->x[row * k + i] *
+								 w[i * n + column];
 		}
 	}
 
@@ -218,7 +219,10 @@ struct npu_matmul_desc overflowing_matmul(struct npu_device *dev)
 
 struct npu_program *slow_program(struct npu_device *dev, unsigned int ms)
 {
-	enum { SIDE = 512, TRIALS = 4 };
+	enum {
+		SIDE = 512,
+		TRIALS = 4
+	};
 	int8_t *zeroes = alloc_or_fail(dev, SIDE * SIDE);
 	struct npu_weights_desc weights = { .type = NPU_S8, .k = SIDE, .n = SIDE, .data = zeroes };
 	struct npu_matmul_desc desc = {
