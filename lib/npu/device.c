@@ -178,6 +178,18 @@ int npu_stats_out(const char *op, struct npu_stats *stats, size_t size, const __
 		.weight_sram_bytes = counters[NPU_COUNTER_WEIGHT_SRAM_BYTES],
 		.weight_link_bytes = counters[NPU_COUNTER_WEIGHT_LINK_BYTES],
 		.fill_bytes = counters[NPU_COUNTER_FILL_BYTES],
+		.cycles = counters[NPU_COUNTER_CYCLES],
+		.array_cycles = counters[NPU_COUNTER_ARRAY_CYCLES],
+		.stall_vector_cycles = counters[NPU_COUNTER_STALL_VECTOR_CYCLES],
+		.stall_link_cycles = counters[NPU_COUNTER_STALL_LINK_CYCLES],
+		.stall_weight_cycles = counters[NPU_COUNTER_STALL_WEIGHT_CYCLES],
+		.stall_capacity_cycles = counters[NPU_COUNTER_STALL_CAPACITY_CYCLES],
+		.refetch_bytes = counters[NPU_COUNTER_REFETCH_BYTES],
+		.array_pj = counters[NPU_COUNTER_ARRAY_PJ],
+		.vector_pj = counters[NPU_COUNTER_VECTOR_PJ],
+		.sram_pj = counters[NPU_COUNTER_SRAM_PJ],
+		.activation_pj = counters[NPU_COUNTER_ACTIVATION_PJ],
+		.link_pj = counters[NPU_COUNTER_LINK_PJ],
 	};
 
 	return npu_sized_out(op, stats, size, &ours, sizeof(ours));

@@ -41,6 +41,18 @@ enum npu_status { NPU_STATUSES(NPU_STATUS_ENUMERATOR) };
  * @NPU_COUNTER_WEIGHT_LINK_BYTES: Packed weights streamed over the link.
  * @NPU_COUNTER_FILL_BYTES: Tiles fetched by NPU_SRAM_FILL_NOW. No job is charged for them.
  * @NPU_COUNTER_PARITY_ERRORS: Damaged SRAM slots found, and reloaded. In the totals only.
+ * @NPU_COUNTER_CYCLES: Modelled cycles: the array's, and the four stalls.
+ * @NPU_COUNTER_ARRAY_CYCLES: Cycles that the array needs if it never waits.
+ * @NPU_COUNTER_STALL_VECTOR_CYCLES: Cycles added by the vector unit.
+ * @NPU_COUNTER_STALL_LINK_CYCLES: Cycles added by moving operands and results.
+ * @NPU_COUNTER_STALL_WEIGHT_CYCLES: Cycles added by weights that miss the SRAM.
+ * @NPU_COUNTER_STALL_CAPACITY_CYCLES: Cycles added because the activation memory is too small.
+ * @NPU_COUNTER_REFETCH_BYTES: Bytes that cross the link again for that reason.
+ * @NPU_COUNTER_ARRAY_PJ: Estimated energy of the array, in picojoules.
+ * @NPU_COUNTER_VECTOR_PJ: The same for the vector unit.
+ * @NPU_COUNTER_SRAM_PJ: The same for the weight SRAM.
+ * @NPU_COUNTER_ACTIVATION_PJ: The same for the activation memory.
+ * @NPU_COUNTER_LINK_PJ: The same for all that crosses the link.
  * @NPU_NUM_COUNTERS: How many counters exist.
  */
 enum npu_counter {
@@ -54,6 +66,18 @@ enum npu_counter {
 	NPU_COUNTER_WEIGHT_LINK_BYTES,
 	NPU_COUNTER_FILL_BYTES,
 	NPU_COUNTER_PARITY_ERRORS,
+	NPU_COUNTER_CYCLES,
+	NPU_COUNTER_ARRAY_CYCLES,
+	NPU_COUNTER_STALL_VECTOR_CYCLES,
+	NPU_COUNTER_STALL_LINK_CYCLES,
+	NPU_COUNTER_STALL_WEIGHT_CYCLES,
+	NPU_COUNTER_STALL_CAPACITY_CYCLES,
+	NPU_COUNTER_REFETCH_BYTES,
+	NPU_COUNTER_ARRAY_PJ,
+	NPU_COUNTER_VECTOR_PJ,
+	NPU_COUNTER_SRAM_PJ,
+	NPU_COUNTER_ACTIVATION_PJ,
+	NPU_COUNTER_LINK_PJ,
 	NPU_NUM_COUNTERS
 };
 

@@ -72,6 +72,18 @@ static struct attribute *npu_counter_attrs[] = {
 	NPU_COUNTER_ATTR(weight_sram_bytes, WEIGHT_SRAM_BYTES),
 	NPU_COUNTER_ATTR(weight_link_bytes, WEIGHT_LINK_BYTES),
 	NPU_COUNTER_ATTR(fill_bytes, FILL_BYTES),
+	NPU_COUNTER_ATTR(cycles, CYCLES),
+	NPU_COUNTER_ATTR(array_cycles, ARRAY_CYCLES),
+	NPU_COUNTER_ATTR(stall_vector_cycles, STALL_VECTOR_CYCLES),
+	NPU_COUNTER_ATTR(stall_link_cycles, STALL_LINK_CYCLES),
+	NPU_COUNTER_ATTR(stall_weight_cycles, STALL_WEIGHT_CYCLES),
+	NPU_COUNTER_ATTR(stall_capacity_cycles, STALL_CAPACITY_CYCLES),
+	NPU_COUNTER_ATTR(refetch_bytes, REFETCH_BYTES),
+	NPU_COUNTER_ATTR(array_pj, ARRAY_PJ),
+	NPU_COUNTER_ATTR(vector_pj, VECTOR_PJ),
+	NPU_COUNTER_ATTR(sram_pj, SRAM_PJ),
+	NPU_COUNTER_ATTR(activation_pj, ACTIVATION_PJ),
+	NPU_COUNTER_ATTR(link_pj, LINK_PJ),
 	&dev_attr_resets.attr,
 	NULL
 };

@@ -109,6 +109,20 @@ static inline int npu_get_info(struct npu_device *dev, struct npu_info *info)
  * @weight_sram_bytes: Packed weights read from the SRAM.
  * @weight_link_bytes: Packed weights streamed over the link.
  * @fill_bytes: Weights loaded into the SRAM ahead of use. In totals only.
+ * @cycles: Modelled cycles: the array's, and the four stalls.
+ * @array_cycles: Cycles that the array needs if it never waits.
+ * @stall_vector_cycles: Cycles added by the vector unit.
+ * @stall_link_cycles: Cycles added by moving operands and results.
+ * @stall_weight_cycles: Cycles added by weights that miss the SRAM.
+ * @stall_capacity_cycles: Cycles added because the activation memory is too small.
+ * @refetch_bytes: Bytes that cross the link again for that reason.
+ * @array_pj: Estimated energy of the array, in picojoules.
+ * @vector_pj: The same for the vector unit.
+ * @sram_pj: The same for the weight SRAM.
+ * @activation_pj: The same for the activation memory.
+ * @link_pj: The same for all that crosses the link.
+ *
+ * Cycles and energy are what the chip would take, and say nothing of wall time.
  */
 struct npu_stats {
 	uint64_t jobs;
@@ -120,6 +134,18 @@ struct npu_stats {
 	uint64_t weight_sram_bytes;
 	uint64_t weight_link_bytes;
 	uint64_t fill_bytes;
+	uint64_t cycles;
+	uint64_t array_cycles;
+	uint64_t stall_vector_cycles;
+	uint64_t stall_link_cycles;
+	uint64_t stall_weight_cycles;
+	uint64_t stall_capacity_cycles;
+	uint64_t refetch_bytes;
+	uint64_t array_pj;
+	uint64_t vector_pj;
+	uint64_t sram_pj;
+	uint64_t activation_pj;
+	uint64_t link_pj;
 };
 
 int npu_get_stats_sized(struct npu_device *dev, struct npu_stats *stats, size_t size);
