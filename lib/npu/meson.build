@@ -24,6 +24,8 @@ npu_sources = files(
   'weights.c',
 )
 
+subdir('ops')
+
 # libnpusim is not installed, so both libraries contain it whole.
 npu_libs = both_libraries(
   'npu',

@@ -7,7 +7,12 @@
  * and fail independently.
  *
  * npu_record_matmul() and its like append to a program, and take device memory
- * only. A failed call leaves the program as it was.
+ * only. A failed call leaves the program as it was. The descriptor is copied;
+ * the memory that it points to is read each time that the program runs.
+ *
+ * All return 0 or a negative errno, and npu_last_error() then names the field at
+ * fault: -EINVAL for a bad value, -EOPNOTSUPP for a combination that the device
+ * does not compute, and from a job -EOVERFLOW if an int32 sum does not fit.
  */
 #ifndef LIBNPU_OPS_H
 #define LIBNPU_OPS_H
@@ -34,7 +39,9 @@ extern "C" {
  * @scales: One for each row of x, or for each column of w.
  * @zero_points: Likewise, of type @type.
  *
- * An element q stands for scale * (q - zero point).
+ * An element q stands for scale * (q - zero point). In a batch, @scales and
+ * @zero_points run on from item to item, unless the matrix is broadcast. Nothing
+ * needs alignment.
  */
 struct npu_input {
 	const void *data;
@@ -53,7 +60,8 @@ struct npu_input {
 
 /**
  * struct npu_output - A matrix that the device writes.
- * @data: The elements. They must not overlap an input.
+ * @data: The elements. If they overlap an input or each other, which is not
+ *	checked, the result is unspecified.
  * @type: NPU_S32 for the sums as they are, NPU_S8 or NPU_U8 requantized, or a float type.
  * @flags: NPU_ACCUMULATE.
  * @stride: Bytes from one row to the next. 0 means no gap.
@@ -71,6 +79,18 @@ struct npu_output {
 	int32_t zero_point;
 };
 
+/**
+ * enum npu_activation - A function of each result v.
+ * @NPU_ACT_NONE: v.
+ * @NPU_ACT_RELU: max(v, 0).
+ * @NPU_ACT_CLAMP: v, kept between the descriptor's min and max.
+ * @NPU_ACT_GELU: v times the normal distribution of v: the form with erf.
+ * @NPU_ACT_SILU: v * sigmoid(v).
+ * @NPU_ACT_SIGMOID: 1 / (1 + exp(-v)).
+ * @NPU_ACT_TANH: tanh(v).
+ * @NPU_ACT_HARD_SWISH: v * clamp(v + 3, 0, 6) / 6.
+ * @NPU_ACT_TABLE: For 8-bit output: an entry of the descriptor's table.
+ */
 enum npu_activation {
 	NPU_ACT_NONE,
 	NPU_ACT_RELU,
@@ -83,25 +103,37 @@ enum npu_activation {
 	NPU_ACT_TABLE,
 };
 
+/**
+ * enum npu_rounding - How an integer sum becomes 8-bit output.
+ * @NPU_ROUND_NEAREST_EVEN: Scaled in float, as ONNX Runtime and XNNPACK do.
+ * @NPU_ROUND_GEMMLOWP: Scaled in fixed point, as TensorFlow Lite's reference kernels do.
+ */
 enum npu_rounding {
-	NPU_ROUND_NEAREST_EVEN, /* as ONNX Runtime and XNNPACK */
-	NPU_ROUND_GEMMLOWP, /* as TensorFlow Lite's reference kernels */
+	NPU_ROUND_NEAREST_EVEN,
+	NPU_ROUND_GEMMLOWP,
 };
 
-/* How the device quantizes float input for integer weights. */
+/**
+ * enum npu_quantize - How the device quantizes float input for integer weights.
+ * @NPU_QUANTIZE_DEFAULT: By group if the weights have groups, else by row.
+ * @NPU_QUANTIZE_GROUP: Symmetric int8, with a scale for each of the weights' groups in each row.
+ * @NPU_QUANTIZE_ROW: Symmetric int8, with a scale for each row.
+ * @NPU_QUANTIZE_TENSOR: Symmetric int8, with one scale for the whole batch.
+ * @NPU_QUANTIZE_TENSOR_U8: Asymmetric uint8, as ONNX's DynamicQuantizeLinear.
+ */
 enum npu_quantize {
-	NPU_QUANTIZE_DEFAULT, /* by group if the weights have groups, else by row */
-	NPU_QUANTIZE_GROUP, /* symmetric int8, a scale for each group along K */
-	NPU_QUANTIZE_ROW, /* symmetric int8, a scale for each row */
-	NPU_QUANTIZE_TENSOR, /* symmetric int8, one scale */
-	NPU_QUANTIZE_TENSOR_U8, /* asymmetric uint8, as ONNX's DynamicQuantizeLinear */
+	NPU_QUANTIZE_DEFAULT,
+	NPU_QUANTIZE_GROUP,
+	NPU_QUANTIZE_ROW,
+	NPU_QUANTIZE_TENSOR,
+	NPU_QUANTIZE_TENSOR_U8,
 };
 
 /**
  * struct npu_matmul_desc - y = activation(x * w + bias), with x MxK and w KxN.
  * @m: Rows of x and y.
- * @k: Only with @w: its rows.
- * @n: Only with @w: its columns.
+ * @k: Rows of w. With @weights it may be 0, and is otherwise checked against them.
+ * @n: Columns of w, likewise.
  * @batch: How many such products. 0 means 1.
  * @x: The left-hand side.
  * @weights: The right-hand side, packed.
@@ -109,7 +141,8 @@ enum npu_quantize {
  * @y: The result.
  * @bias: One for each column, or NULL.
  * @bias_type: NPU_S32, added to the integer sums, or NPU_F32, added after
- *	scaling. 0 means NPU_S32 if @x is an integer type, else NPU_F32.
+ *	scaling. 0 means NPU_S32 if @x is 8-bit and w is integers without groups,
+ *	else NPU_F32.
  * @activation: Applied after the bias.
  * @min: The lower bound of NPU_ACT_CLAMP, as a real value.
  * @max: Its upper bound.
@@ -151,6 +184,12 @@ struct npu_matmul_desc {
  * @pad_left: Columns to its left.
  * @pad_bottom: Rows below it.
  * @pad_right: Columns to its right.
+ * @groups: How many equal shares the input and the output channels are cut
+ *	into, each convolved alone. 0 means 1. For depthwise, the input channels.
+ * @reserved: Must be 0.
+ *
+ * The result is (height + pad_top + pad_bottom - dilation_h * (kernel_h - 1) - 1)
+ * / stride_h + 1 pixels high, and likewise wide.
  */
 struct npu_window {
 	uint32_t height;
@@ -165,14 +204,16 @@ struct npu_window {
 	uint32_t pad_left;
 	uint32_t pad_bottom;
 	uint32_t pad_right;
+	uint32_t groups;
+	uint32_t reserved;
 };
 
 /**
  * struct npu_conv2d_desc - A 2-D convolution of NHWC images.
  * @window: The geometry.
  * @matmul: All else. A row of x or y is a pixel, batch counts images, and m
- *	stays 0. The weights are HWIO or, transposed, OHWI; they give the
- *	channels and the groups.
+ *	stays 0. The weights are HWIO or, transposed, OHWI; their K and N
+ *	give the channels.
  */
 struct npu_conv2d_desc {
 	struct npu_window window;
@@ -254,16 +295,31 @@ static inline int npu_matmul(struct npu_device *dev, const struct npu_matmul_des
 	return npu_matmul_sized(dev, desc, sizeof(*desc));
 }
 
+/**
+ * npu_record_matmul() - Append npu_matmul() to a program.
+ * @program: The program.
+ * @desc: The product.
+ */
 static inline int npu_record_matmul(struct npu_program *program, const struct npu_matmul_desc *desc)
 {
 	return npu_record_matmul_sized(program, desc, sizeof(*desc));
 }
 
+/**
+ * npu_conv2d() - Convolve images, with no im2col buffer.
+ * @dev: The device.
+ * @desc: The convolution.
+ */
 static inline int npu_conv2d(struct npu_device *dev, const struct npu_conv2d_desc *desc)
 {
 	return npu_conv2d_sized(dev, desc, sizeof(*desc));
 }
 
+/**
+ * npu_record_conv2d() - Append npu_conv2d() to a program.
+ * @program: The program.
+ * @desc: The convolution.
+ */
 static inline int npu_record_conv2d(struct npu_program *program, const struct npu_conv2d_desc *desc)
 {
 	return npu_record_conv2d_sized(program, desc, sizeof(*desc));
@@ -277,7 +333,8 @@ static inline int npu_record_conv2d(struct npu_program *program, const struct np
  *	in which the next layer reads it.
  * @count: Entries in @layers.
  *
- * The result has the same bits as running the layers one by one.
+ * The result has the same bits as running the layers one by one. The packed
+ * weights may take 8 MiB in all, and no layer may be wider than 16384.
  */
 static inline int npu_mlp(struct npu_device *dev, const struct npu_matmul_desc *layers,
 			  size_t count)
@@ -285,29 +342,55 @@ static inline int npu_mlp(struct npu_device *dev, const struct npu_matmul_desc *
 	return npu_mlp_sized(dev, layers, count, sizeof(*layers));
 }
 
+/**
+ * npu_record_mlp() - Append npu_mlp() to a program.
+ * @program: The program.
+ * @layers: The products.
+ * @count: Entries in @layers.
+ */
 static inline int npu_record_mlp(struct npu_program *program, const struct npu_matmul_desc *layers,
 				 size_t count)
 {
 	return npu_record_mlp_sized(program, layers, count, sizeof(*layers));
 }
 
+/**
+ * npu_column_sums() - Sum the rows of a matrix.
+ * @dev: The device.
+ * @desc: The sums.
+ */
 static inline int npu_column_sums(struct npu_device *dev, const struct npu_column_sums_desc *desc)
 {
 	return npu_column_sums_sized(dev, desc, sizeof(*desc));
 }
 
+/**
+ * npu_record_column_sums() - Append npu_column_sums() to a program.
+ * @program: The program.
+ * @desc: The sums.
+ */
 static inline int npu_record_column_sums(struct npu_program *program,
 					 const struct npu_column_sums_desc *desc)
 {
 	return npu_record_column_sums_sized(program, desc, sizeof(*desc));
 }
 
+/**
+ * npu_activation_grad() - Take a gradient back through an activation.
+ * @dev: The device.
+ * @desc: The gradient.
+ */
 static inline int npu_activation_grad(struct npu_device *dev,
 				      const struct npu_activation_grad_desc *desc)
 {
 	return npu_activation_grad_sized(dev, desc, sizeof(*desc));
 }
 
+/**
+ * npu_record_activation_grad() - Append npu_activation_grad() to a program.
+ * @program: The program.
+ * @desc: The gradient.
+ */
 static inline int npu_record_activation_grad(struct npu_program *program,
 					     const struct npu_activation_grad_desc *desc)
 {
@@ -328,6 +411,12 @@ static inline int npu_matmul_supported(struct npu_device *dev, const struct npu_
 	return npu_matmul_supported_sized(dev, desc, sizeof(*desc), weights, sizeof(*weights));
 }
 
+/**
+ * npu_conv2d_supported() - Like npu_matmul_supported(), for a convolution.
+ * @dev: The device.
+ * @desc: The convolution.
+ * @weights: The weights that it would use, or NULL to go by @desc.
+ */
 static inline int npu_conv2d_supported(struct npu_device *dev, const struct npu_conv2d_desc *desc,
 				       const struct npu_weights_desc *weights)
 {

@@ -9,6 +9,25 @@
 extern "C" {
 #endif
 
+/**
+ * enum npu_type - The type of a matrix's elements.
+ * @NPU_S8: int8_t.
+ * @NPU_U8: uint8_t.
+ * @NPU_S32: int32_t, for results and biases.
+ * @NPU_F32: float.
+ * @NPU_F16: IEEE 754 half precision.
+ * @NPU_BF16: bfloat16, the upper half of a float.
+ * @NPU_S4: Weights from -8 to 7: two a byte along a stored row, the first in the low nibble.
+ * @NPU_U4: Weights from 0 to 15, likewise.
+ * @NPU_Q8_0: GGUF's 8-bit weights, in blocks of 32.
+ * @NPU_Q4_0: GGUF's 4-bit weights, in blocks of 32.
+ * @NPU_Q5_0: GGUF's 5-bit weights, in blocks of 32.
+ * @NPU_Q4_K: GGUF's 4-bit weights, in blocks of 256.
+ * @NPU_Q5_K: GGUF's 5-bit weights, in blocks of 256.
+ * @NPU_Q6_K: GGUF's 6-bit weights, in blocks of 256.
+ *
+ * GGUF weights are given as the file stores them, N rows of K, and bring their own scales.
+ */
 enum npu_type {
 	NPU_S8 = 1,
 	NPU_U8,
@@ -16,10 +35,8 @@ enum npu_type {
 	NPU_F32,
 	NPU_F16,
 	NPU_BF16,
-	/* Weights only. Two a byte along a stored row, the first in the low nibble. */
 	NPU_S4,
 	NPU_U4,
-	/* Weights only. GGUF blocks, stored as in the file: N rows of K. */
 	NPU_Q8_0,
 	NPU_Q4_0,
 	NPU_Q5_0,
@@ -50,11 +67,10 @@ struct npu_weights;
  * @scales: One for each column or, with @group, N rows of one for each group.
  * @zero_points: Laid out like @scales, of type @type, each row starting on a byte.
  * @offsets: With @group, laid out like @scales: added to each element after scaling.
- * @conv_groups: For a grouped convolution, the number of groups. K is then the
- *	kernel's height x width x the input channels of one group, in that order.
- * @reserved: Must be 0.
  *
- * An element q stands for scale * (q - zero point) + offset.
+ * An element q stands for scale * (q - zero point) + offset. For a convolution,
+ * K runs over the kernel's rows, its columns, and the input channels of one of
+ * the convolution's groups, in that order.
  */
 struct npu_weights_desc {
 	enum npu_type type;
@@ -70,8 +86,6 @@ struct npu_weights_desc {
 	const float *scales;
 	const void *zero_points;
 	const float *offsets;
-	uint32_t conv_groups;
-	uint32_t reserved;
 };
 
 int npu_weights_create_sized(struct npu_device *dev, const struct npu_weights_desc *desc,
@@ -81,7 +95,13 @@ int npu_weights_create_sized(struct npu_device *dev, const struct npu_weights_de
  * npu_weights_create() - Have the device pack a matrix. The source is not needed afterwards.
  * @dev: The device.
  * @desc: The matrix.
- * @weights: Receives the weights.
+ * @weights: Receives the weights, or NULL on failure.
+ *
+ * Integer and GGUF weights are packed without loss. Any number of threads and
+ * programs may use the result at once.
+ *
+ * Return: 0, -EINVAL for a bad field, -EOPNOTSUPP for a combination that the
+ * device does not pack, or -ENOMEM.
  */
 static inline int npu_weights_create(struct npu_device *dev, const struct npu_weights_desc *desc,
 				     struct npu_weights **weights)

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+npu_sources += files('command.c', 'matmul.c', 'pack.c', 'training.c')
