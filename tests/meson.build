@@ -2,7 +2,7 @@
 #
 # Nothing here is built by default. "make test" sets the options and asks for the targets.
 
-ref_dep = declare_dependency()
+subdir('ref')
 
 if get_option('unit_tests')
   subdir('unit')
