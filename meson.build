@@ -32,4 +32,5 @@ m_dep = cc.find_library('m')
 
 subdir('lib/npusim')
 subdir('lib/residency')
+subdir('lib/npu')
 subdir('tests')
