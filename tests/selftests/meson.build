@@ -12,6 +12,9 @@ sim_each_isa = 'sim:isa={isa}'
 
 # NAME.c is a program on kselftest_harness.h: 'NAME': [PLACE, ...]
 selftests = {
+  'arbitration': [guest],
+  'sram': [guest, guest_iommu, sim],
+  'sram_sharing': [guest],
   'lib_call': [guest, sim],
   'lib_device': [guest, sim],
   'lib_dmabuf': [guest, guest_iommu],
@@ -37,6 +40,7 @@ selftest_dependencies = [
   dependency('libdrm'),
   uapi_dep,
   ref_dep,
+  sharing_dep,
   threads_dep,
   m_dep,
 ]

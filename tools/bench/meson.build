@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+
+# The selftests of sharing run the same work.
+sharing_dep = declare_dependency(
+  link_with: static_library(
+    'sharing',
+    'sharing_crowd.c',
+    'sharing_net.c',
+    dependencies: [libnpu_dep, threads_dep],
+  ),
+  include_directories: '.',
+  dependencies: [libnpu_dep, threads_dep],
+)
+executable('npu-bench-sharing', 'sharing.c', 'sharing_trace.c', dependencies: [sharing_dep, m_dep])
