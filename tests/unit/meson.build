@@ -14,6 +14,7 @@ unit_tests = {
   'device_keys': {},
   'device_registers': {},
   'device_sram': {},
+  'npy': {'sources': files('../fuzz/npy.c'), 'dependencies': [npy_dep]},
 }
 
 unit_dependencies = [dependency('cmocka'), npusim_dep, ref_dep, m_dep]

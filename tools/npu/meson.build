@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+
+# The .npy reader stands alone, so that a fuzzer can link it.
+npy_dep = declare_dependency(
+  link_with: static_library('npy', 'npy.c', dependencies: m_dep),
+  include_directories: '.',
+  dependencies: m_dep,
+)
+
+tool_dep = declare_dependency(
+  link_with: static_library('tool', 'output.c', 'tool.c', 'workload.c', dependencies: libnpu_dep),
+  dependencies: [libnpu_dep, npy_dep],
+)
+
+executable(
+  'npu',
+  'bench.c',
+  'info.c',
+  'main.c',
+  'matmul.c',
+  'parameter.c',
+  'product.c',
+  'report.c',
+  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
+  dependencies: [tool_dep, dependency('json-c'), dependency('libdrm')],
+  install: true,
+)
