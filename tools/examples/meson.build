@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+executable('npu-example-first', 'first.c', dependencies: libnpu_dep)
+
+mlp_dep = declare_dependency(
+  link_with: static_library('mlp', 'int8.c', 'mlp.c', 'sgd.c', dependencies: tool_dep),
+  dependencies: tool_dep,
+)
+zlib_dep = dependency('zlib')
+
+executable(
+  'npu-demo',
+  'demo.c',
+  'fashion.c',
+  c_args: '-DMODEL="@0@"'.format(meson.current_source_dir() / 'model'),
+  dependencies: [mlp_dep, zlib_dep],
+)
+executable('npu-example-quantize', 'quantize.c', dependencies: mlp_dep)
+executable('npu-example-train', 'train.c', 'fashion.c', dependencies: [mlp_dep, zlib_dep])
+executable(
+  'npu-example-texture',
+  'texture.c',
+  'picture.c',
+  dependencies: [mlp_dep, dependency('libpng')],
+)
