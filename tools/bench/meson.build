@@ -12,3 +12,6 @@ sharing_dep = declare_dependency(
   dependencies: [libnpu_dep, threads_dep],
 )
 executable('npu-bench-sharing', 'sharing.c', 'sharing_trace.c', dependencies: [sharing_dep, m_dep])
+
+# run.py compiles the other peers, once it has fetched their libraries.
+executable('npu-bench-nvme', 'peers/nvme.c', dependencies: tool_dep)
