@@ -34,7 +34,7 @@ npu_libs = both_libraries(
   include_directories: [npu_include, npusim_include],
   dependencies: [uapi_dep, residency_dep, libdrm_dep, threads_dep, m_dep],
   link_whole: npusim_lib,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libnpu.map',
+  link_args: ['-Xlinker', '--version-script=' + meson.current_source_dir() / 'libnpu.map'],
   link_depends: 'libnpu.map',
   version: meson.project_version(),
   install: true,
