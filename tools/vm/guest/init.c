@@ -75,6 +75,7 @@ int main(void)
 	status = command_run(&request, channel);
 
 	sync();
+	leaks_scan();
 	channel_send(MSG_EXIT, &status, sizeof(status));
 	for (;;)
 		pause();

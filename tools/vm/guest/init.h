@@ -96,6 +96,9 @@ void system_mount(const struct request *request);
 void system_load_modules(const char *npu_args);
 void system_enter(const char *directory);
 
+/* leaks.c */
+void leaks_scan(void);
+
 /* command.c */
 uint32_t command_run(const struct request *request, int channel);
 

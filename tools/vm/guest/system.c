@@ -47,6 +47,7 @@ static const struct {
 	{ "/dev/stdin", "fd/0" },
 	{ "/dev/stdout", "fd/1" },
 	{ "/dev/stderr", "fd/2" },
+	{ "/dev/npu-vm-control", "vport0p2" },
 };
 
 static void make_directories(char *path)

@@ -40,11 +40,13 @@ def _memory_size(text: str) -> str:
     return f"{mib}M"
 
 
-def _device_keys(text: str) -> str:
+def _device_keys(text: str) -> dict[str, str]:
+    keys = {}
     for item in filter(None, text.split(",")):
-        if not re.fullmatch(r"[\w-]+=.+", item):
+        if not (match := re.fullmatch(r"([\w-]+)=(.+)", item)):
             raise argparse.ArgumentTypeError(f"'{item}' is not KEY=VALUE")
-    return ",".join(filter(None, text.split(",")))
+        keys[match[1]] = match[2]
+    return keys
 
 
 def _parse() -> argparse.Namespace:
@@ -68,11 +70,13 @@ def _parse() -> argparse.Namespace:
     )
     devices.add_argument("--no-device", action="store_true", help="boot without an NPU")
     add = parser.add_argument
-    add("--kernel", default="stock", metavar="NAME", help="the guest kernel (default: stock)")
+    add("--kernel", default="stock", metavar="NAME", help="stock (the default) or debug")
     add("--cpus", type=_cpu_count, default=1, metavar="N", help="virtual CPUs (default: 1)")
     add("--memory", type=_memory_size, default="2G", metavar="SIZE", help="RAM (default: 2G)")
     add("--iommu", action="store_true", help="put the devices behind an IOMMU")
     add("--module-args", default="", metavar="ARGS", help="parameters for npu.ko")
+    add("--qmp", type=Path, metavar="SOCKET", help="offer QEMU's monitor on this Unix socket")
+    add("--control", action="store_true", help="let the guest's root inject faults and hot-plug")
     add("--qemu-arg", action="append", default=[], metavar="ARG", help="pass ARG on to QEMU")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -82,17 +86,25 @@ def _parse() -> argparse.Namespace:
 
 
 def _machine(options: argparse.Namespace) -> Machine:
-    names = layout.kernel_names()
-    if names and options.kernel not in names:
-        raise VmError(f"there is no kernel '{options.kernel}'; choose from: {', '.join(names)}")
+    if options.kernel not in layout.KERNEL_NAMES:
+        names = ", ".join(layout.KERNEL_NAMES)
+        raise VmError(f"there is no kernel '{options.kernel}'; choose from: {names}")
     kernel = layout.Kernel(options.kernel)
     for part in (layout.QEMU, layout.FIRMWARE, kernel.image, kernel.initramfs):
         if not part.exists():
-            raise VmError(f"{part} is missing: run make in {layout.TOP}")
+            raise VmError(f"{part} is missing: run 'make KERNEL={options.kernel}' in {layout.TOP}")
     if not os.path.isdir(os.readlink("/proc/self/cwd")):
         raise VmError("the current directory no longer exists, or is out of your reach")
-    devices = [] if options.no_device else options.device or [""]
-    return Machine(kernel, devices, options.cpus, options.memory, options.iommu, options.qemu_arg)
+    return Machine(
+        kernel=kernel,
+        devices=[] if options.no_device else options.device or [{}],
+        cpus=options.cpus,
+        memory=options.memory,
+        iommu=options.iommu,
+        control=options.control,
+        qmp=options.qmp,
+        extra_arguments=options.qemu_arg,
+    )
 
 
 def _explain_hidden_files(command: list[str]) -> None:

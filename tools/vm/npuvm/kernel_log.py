@@ -9,7 +9,8 @@ from . import layout
 
 BUG = re.compile(
     r"^(?:\[[ \d.]+\] )?(?:watchdog: )?"
-    r"((?:WARNING: |BUG: |kernel BUG at |Oops: |UBSAN: |Kernel panic |INFO: task .* blocked).*)",
+    r"((?:WARNING: |BUG: |kernel BUG at |Oops: |UBSAN: |Kernel panic "
+    r"|INFO: task .* blocked|INFO: trying to register|kmemleak: unreferenced).*)",
     re.MULTILINE,
 )
 DRIVER_ADDRESS = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/0x[0-9a-f]+ \[npu\]")

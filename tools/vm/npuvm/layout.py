@@ -9,6 +9,7 @@ QEMU = TOP / "build/vm/qemu-system-x86_64"
 FIRMWARE = TOP / "build/vm/firmware"
 CACHE = TOP / "build/vm/cache"
 KERNELS = TOP / "build/vm/kernels"
+KERNEL_NAMES = ("stock", "debug")
 # The guest needs these even where they are under the host's /tmp.
 ALWAYS_VISIBLE = (TOP, CACHE.resolve())
 
@@ -22,9 +23,6 @@ class Kernel:
         # tools/setup/kernel.sh says what this directory holds.
         tree = (KERNELS / name / "tree").resolve()
         self.image = tree / "vmlinux"
+        self.compressed_image = tree / "bzImage"
         self.module_root = tree / "root"
         self.faddr2line = tree / "source/scripts/faddr2line"
-
-
-def kernel_names() -> list[str]:
-    return sorted(path.parent.name for path in KERNELS.glob("*/initramfs.cpio"))

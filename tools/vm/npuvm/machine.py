@@ -5,13 +5,16 @@ import contextlib
 import os
 import socket
 import subprocess
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from . import VmError, layout
+from . import VmError, control, layout
 
 KVM_PROBE_SECONDS = 10
+# The sockets that the guest sees, as /dev/vport0pN. The others are QMP monitors.
+SERIAL_PORTS = {"channel": 1, "control": 2}
 
 ACCELERATORS = {
     "kvm": ["-accel", "kvm,kernel-irqchip=split", "-cpu", "host"],
@@ -35,19 +38,24 @@ KERNEL_ARGUMENTS = [
     # The guest's only user is root, and has nothing to be protected from.
     "mitigations=off",
     "cryptomgr.notests",
+    # On a kernel that has them, leaks go to the console, and KUnit suites wait to be asked.
+    "kmemleak.verbose=1",
+    "kunit.autorun=0",
 ]
 
 
 class Machine(NamedTuple):
     kernel: layout.Kernel
-    devices: list[str]
+    devices: list[dict[str, str]]
     cpus: int
     memory: str
     iommu: bool
+    control: bool
+    qmp: Path | None
     extra_arguments: list[str]
 
 
-def _bare_machine(accelerator: str, kernel: layout.Kernel, append: list[str]) -> list[str]:
+def _bare_machine(accelerator: str, image: Path, append: list[str]) -> list[str]:
     return [
         # However we end, QEMU ends with us.
         *("setpriv", "--pdeathsig", "KILL", str(layout.QEMU)),
@@ -55,13 +63,13 @@ def _bare_machine(accelerator: str, kernel: layout.Kernel, append: list[str]) ->
         *("-L", str(layout.FIRMWARE)),
         *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"),
         *ACCELERATORS[accelerator],
-        *("-kernel", str(kernel.image), "-append", " ".join(KERNEL_ARGUMENTS + append)),
+        *("-kernel", str(image), "-append", " ".join(KERNEL_ARGUMENTS + append)),
     ]
 
 
 def _kvm_boots(kernel: layout.Kernel) -> bool:
     """Boot with no root file system: a kernel that gets as far as missing it has run."""
-    command = [*_bare_machine("kvm", kernel, []), "-m", "512M", "-serial", "stdio"]
+    command = [*_bare_machine("kvm", kernel.image, []), "-m", "512M", "-serial", "stdio"]
     try:
         probe = subprocess.run(
             command, input=b"", capture_output=True, timeout=KVM_PROBE_SECONDS, check=False
@@ -95,18 +103,42 @@ def choose_accelerator(kernel: layout.Kernel) -> str:
     return accelerator
 
 
-def _share(tag: str, path: str, options: str = "") -> list[str]:
-    path = path.replace(",", ",,")
+def _escaped(value: str) -> str:
+    return value.replace(",", ",,")
+
+
+def _root_port(name: str, number: int) -> list[str]:
+    return ["-device", f"pcie-root-port,id={name},chassis={number},io-reserve=0"]
+
+
+def _virtio(device: str, function: int) -> list[str]:
+    """The guest's 9p cannot recover from a reset, so these devices are spared it in a suspend."""
+    place = f"bus=virtio,addr=0.{function},multifunction=on"
+    return ["-device", f"{device},{place},x-pcie-pm-no-soft-reset=on"]
+
+
+def _share(tag: str, function: int, path: str, options: str = "") -> list[str]:
+    backend = f"local,id={tag},path={_escaped(path)},security_model=none,multidevs=remap{options}"
+    return ["-fsdev", backend, *_virtio(f"virtio-9p-pci,fsdev={tag},mount_tag={tag}", function)]
+
+
+def _npus(machine: Machine) -> list[dict[str, str]]:
+    """Each NPU's properties, for -device and for device_add."""
     return [
-        *("-fsdev", f"local,id={tag},path={path},security_model=none,multidevs=remap{options}"),
-        *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+        keys | {"driver": "npu", "id": f"npu{i}", "bus": f"port{i}"}
+        for i, keys in enumerate(machine.devices)
     ]
 
 
-def _command_line(machine: Machine, channel_fd: int, console_fd: int) -> list[str]:
+def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) -> list[str]:
     # Strict invalidation makes DMA to an unmapped page fault at once.
     append = ["intel_iommu=on", "iommu.strict=1"] if machine.iommu else []
-    command = _bare_machine(choose_accelerator(machine.kernel), machine.kernel, append)
+    # An uncompressed kernel boots sooner, but QEMU would load it again on waking from S3. So the
+    # machine has S3 only if something outside can wake it.
+    can_sleep = bool(machine.control or machine.qmp)
+    image = machine.kernel.compressed_image if can_sleep else machine.kernel.image
+    command = _bare_machine(choose_accelerator(machine.kernel), image, append)
+    command += ["-global", f"ICH9-LPC.disable_s3={int(not can_sleep)}"]
     command += ["-smp", str(machine.cpus), "-m", machine.memory]
     command += ["-initrd", str(machine.kernel.initramfs)]
     command += ["-serial", f"file:/proc/self/fd/{console_fd}"]
@@ -114,32 +146,79 @@ def _command_line(machine: Machine, channel_fd: int, console_fd: int) -> list[st
     command += ["-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"]
     if machine.iommu:
         command += ["-device", "intel-iommu,intremap=on"]
-    # The guest finds its port by number, so this is the first virtio device.
-    command += ["-device", "virtio-serial-pci,max_ports=2"]
-    command += ["-chardev", f"socket,id=channel,fd={channel_fd}"]
-    command += ["-device", "virtserialport,chardev=channel,nr=1"]
-    command += _share("host", "/", ",readonly=on") + _share("cwd", os.getcwd())
-    for i, keys in enumerate(machine.devices):
-        command += ["-device", f"pcie-root-port,id=port{i},chassis={i + 1},io-reserve=0"]
-        command += ["-device", f"npu,id=npu{i},bus=port{i},{keys}".rstrip(",")]
+
+    for i, npu in enumerate(_npus(machine)):
+        command += _root_port(npu["bus"], i + 1)
+        command += ["-device", ",".join(f"{key}={value}" for key, value in npu.items())]
+
+    command += _root_port("virtio,hotplug=off", 0)
+    # The guest finds its ports by number, so this is the first virtio device.
+    command += _virtio("virtio-serial-pci,max_ports=3", 0)
+    command += _share("host", 1, "/", ",readonly=on") + _share("cwd", 2, os.getcwd())
+
+    for name, fd in sockets.items():
+        listening = ",server=on,wait=off" if name == "qmp" else ""
+        command += ["-chardev", f"socket,id={name},fd={fd}{listening}"]
+        if name in SERIAL_PORTS:
+            command += ["-device", f"virtserialport,chardev={name},nr={SERIAL_PORTS[name]}"]
+        else:
+            command += ["-mon", f"chardev={name},mode=control"]
     return command + machine.extra_arguments
+
+
+@contextlib.contextmanager
+def _listening(path: Path) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as server:
+        # A killed npu-vm leaves its socket behind.
+        if path.is_socket():
+            path.unlink()
+        # Whoever connects controls QEMU, and through it can write our files.
+        os.fchmod(server.fileno(), 0o600)
+        try:
+            server.bind(str(path))
+        except OSError as error:
+            raise VmError(f"cannot create the socket {path}: {error.strerror or error}") from None
+        try:
+            server.listen()
+            yield server
+        finally:
+            path.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def running(machine: Machine, console_fd: int) -> Iterator[socket.socket]:
     """Run the machine, with its console written to a file. Yields the connection to its init."""
-    ours, theirs = socket.socketpair()
-    with theirs:
-        qemu = subprocess.Popen(
-            _command_line(machine, theirs.fileno(), console_fd),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            pass_fds=(theirs.fileno(), console_fd),
-            # Ctrl-C is for the command, not for QEMU.
-            start_new_session=True,
+    ours, theirs = {}, {}
+    for name in ["channel", "control", "monitor"] if machine.control else ["channel"]:
+        ours[name], theirs[name] = socket.socketpair()
+
+    with contextlib.ExitStack() as stack:
+        if machine.qmp:
+            theirs["qmp"] = stack.enter_context(_listening(machine.qmp))
+        fds = {name: end.fileno() for name, end in theirs.items()}
+        stack.enter_context(
+            _qemu(_command_line(machine, console_fd, fds), console_fd, *fds.values())
         )
+        for end in theirs.values():
+            end.close()
+        if machine.control:
+            arguments = (ours["control"], ours["monitor"], _npus(machine))
+            threading.Thread(target=control.serve, args=arguments, daemon=True).start()
+        yield ours["channel"]
+
+
+@contextlib.contextmanager
+def _qemu(command: list[str], *fds: int) -> Iterator[None]:
+    qemu = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        pass_fds=fds,
+        # Ctrl-C is for the command, not for QEMU.
+        start_new_session=True,
+    )
     try:
-        yield ours
+        yield
     except EOFError:
         status = qemu.wait()
         if status < 0:
