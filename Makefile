@@ -4,19 +4,19 @@
 # driver, and the scripts in tools/setup/ whatever comes from elsewhere.
 
 define HELP
-make                    build everything; build/bin/ then has npu and npu-vm
+make                    build everything; build/bin/ then has npu and npu-vm [KERNEL=debug]
 make demo               classify Fashion-MNIST in a virtual machine
 make lib                build libnpu, the simulator and npu only, with no kernel or QEMU
 make module             build the driver only, for the guest's kernel
 make install            install those [PREFIX=DIR] [DESTDIR=DIR]
-make test               run the tests [T=NAME] [ON=guest|sim]
+make test               run the tests [T=NAME] [KERNEL=stock|debug] [ON=guest|sim]
+make igt                run IGT's generic DRM tests on the driver
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
 make clean              remove build/, and keep the cache
 endef
 
 PREFIX ?= /usr/local
-KERNEL := stock
 NPU_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/libnpu
 override NPU_CACHE := $(abspath $(NPU_CACHE))
 export NPU_CACHE
@@ -25,9 +25,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench install test igt lint format clean help FORCE
 
-all: programs vm
+# Once it has been asked for, the debug kernel's driver is kept up to date too.
+all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
 
 say = @printf '  %-7s %s\n' $1 $2 >&2
 
@@ -40,14 +41,21 @@ $(error QEMU and Kbuild cannot work in a path with spaces: set NPU_CACHE to anot
 endif
 qemu := $(call cached,qemu,tools/setup/qemu.conf)
 kernel_stock := $(call cached,kernel,tools/setup/kernel.conf)
+kernel_debug := $(call cached,kernel,tools/setup/kernel-debug.conf)
+igt := $(call cached,igt,tools/setup/igt.conf)
 test_python := $(call cached,python,tests/requirements.txt)
 lint_python := $(call cached,python,tools/lint/requirements.txt)
 
-kernel := $(or $(kernel_$(KERNEL)),$(error there is no kernel '$(KERNEL)'))
+ifneq ($(filter-out stock debug,$(KERNEL)),)
+$(error there is no kernel '$(KERNEL)': choose stock or debug)
+endif
+kernel := $(or $(KERNEL),stock)
 kselftest := $(kernel_stock)/source/tools/testing/selftests
 
 groups_lib := lib
 groups_all := lib all
+groups_debug := lib all debug
+groups_igt := lib all debug igt
 groups_test := lib all test
 groups_lint := lib all test lint
 groups_bench := lib all bench
@@ -62,6 +70,12 @@ $(qemu)/ready: | build/packages/all
 
 $(kernel_stock)/ready: | build/packages/all
 	@tools/setup/kernel.sh $(@D)
+
+$(kernel_debug)/ready: | build/packages/debug
+	@tools/setup/kernel-debug.sh $(@D)
+
+$(igt)/ready: | build/packages/igt
+	@tools/setup/igt.sh $(@D)
 
 $(test_python)/ready: | build/packages/all
 	@tools/setup/venv.sh $(@D) tests/requirements.txt
@@ -93,20 +107,21 @@ install: lib
 
 # The virtual machine. tools/vm/npuvm/layout.py reads what this leaves in build/vm/.
 
-guest := build/vm/kernels/$(KERNEL)
+initramfs = $(1:%=build/vm/kernels/%/initramfs.cpio)
 sources = $(shell find $1 -type d -o -name '*.[ch]' ! -name '*.mod.c' -o -name Makefile \
 		-o -name meson.build)
 
-module: $(guest)/module/npu.ko
+module: build/vm/kernels/$(kernel)/module/npu.ko
 
-vm: build/vm/qemu-system-x86_64 $(guest)/initramfs.cpio
+vm: build/vm/qemu-system-x86_64 $(call initramfs,$(kernel))
 	@mkdir -p build/bin
 	@ln -sfn ../../tools/vm/npu-vm build/bin/npu-vm
 
 # Follow the cache when it moves or its key changes, and rebuild what came from the old one.
+vm_inputs := $(qemu) $(kernel_stock) $(kernel_debug)
 build/vm/inputs: FORCE
 	@mkdir -p $(@D)
-	@echo $(qemu) $(kernel_stock) | cmp -s - $@ || echo $(qemu) $(kernel_stock) >$@
+	@echo $(vm_inputs) | cmp -s - $@ || echo $(vm_inputs) >$@
 
 build/vm/qemu-system-x86_64: $(qemu)/ready build/vm/inputs $(libnpusim) \
 		$(call sources,tools/qemu lib/npusim/include uapi)
@@ -115,22 +130,25 @@ build/vm/qemu-system-x86_64: $(qemu)/ready build/vm/inputs $(libnpusim) \
 	@ln -sfn $(qemu)/firmware build/vm/firmware
 	@tools/setup/qemu-device.sh $(qemu) $(libnpusim) $@
 
-$(guest)/module/npu.ko: $(kernel)/ready build/vm/inputs tools/setup/module.sh Kbuild \
+build/vm/kernels/stock/module/npu.ko: $(kernel_stock)/ready
+build/vm/kernels/debug/module/npu.ko: $(kernel_debug)/ready
+build/vm/kernels/%/module/npu.ko: build/vm/inputs tools/setup/module.sh Kbuild \
 		$(call sources,drivers uapi)
 	$(call say,KBUILD,$@)
-	@tools/setup/module.sh $(kernel)/headers $(@D)
+	@tools/setup/module.sh $(kernel_$*)/headers $(@D)
 
 build/vm/init: $(call sources,tools/vm/guest) | build/packages/all
 	$(call say,CC,$@)
 	@mkdir -p $(@D)
 	@$(CC) -static -s -O2 -D_GNU_SOURCE -Wall $(if $(CI),-Werror) -o $@ $(filter %.c,$^)
 
-$(guest)/initramfs.cpio: tools/vm/initramfs.sh build/vm/init $(guest)/module/npu.ko
-	@ln -sfn $(kernel) $(@D)/tree
-	@$< $@ $(kernel) build/vm/init $(guest)/module/npu.ko
+build/vm/kernels/%/initramfs.cpio: tools/vm/initramfs.sh build/vm/init \
+		build/vm/kernels/%/module/npu.ko
+	@ln -sfn $(kernel_$*) $(@D)/tree
+	@$< $@ $(kernel_$*) build/vm/init $(@D)/module/npu.ko
 
 demo: all
-	@build/bin/npu-vm -- npu-demo
+	@build/bin/npu-vm --kernel $(kernel) -- npu-demo
 
 bench: all build/packages/bench
 	@/usr/bin/python3 tools/bench/run.py $(B)
@@ -138,22 +156,47 @@ bench: all build/packages/bench
 # Tests. T names some, of any kind, and only what they need is built.
 
 chosen = $(wildcard $(patsubst %,$1,$(or $(T),*)))
-unit_tests := $(if $(ON),,$(call chosen,tests/unit/%.c))
 selftests := $(call chosen,tests/selftests/%.c)
-app_tests := $(if $(ON),,$(call chosen,tests/apps/test_%.py))
+ifeq ($(ON)$(if $(T),,$(KERNEL)),)
+unit_tests := $(call chosen,tests/unit/%.c)
+app_tests := $(call chosen,tests/apps/test_%.py)
+endif
+unknown_tests := $(filter-out $(patsubst test_%,%,$(basename $(notdir \
+	$(wildcard tests/selftests/*.c tests/unit/*.c tests/apps/test_*.py)))),$(T))
+ifneq ($(unknown_tests),)
+$(error there is no test '$(unknown_tests)': NAME is tests/selftests/NAME.c, tests/unit/NAME.c \
+	or tests/apps/test_NAME.py)
+endif
+threaded_tests := $(filter tests/unit/device_%,$(unit_tests))
+need_guest := $(app_tests) $(if $(filter sim,$(ON)),,$(selftests))
 
-test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),all $(test_python)/ready) \
-		$(if $(selftests),$(if $(filter sim,$(ON)),lib,all))
+# One test runs on the stock kernel unless it cannot, and the whole suite on both.
+test_kernels := $(or $(KERNEL),$(if $(T),stock,stock debug))
+names_debug = $(shell grep -hs -e "'$1':.*debug" -e '"debug"' tests/selftests/meson.build \
+		tests/apps/test_$1.py)
+need_debug := $(filter debug,$(test_kernels)) \
+	$(foreach name,$(T),$(if $(call names_debug,$(name)),debug))
+
+asan := -Dunit_tests=true -Db_sanitize=address,undefined
+tsan := -Dunit_tests=true -Db_sanitize=thread
+# $(call build_tests,DIR,SOURCES)
+build_tests = $(if $2,@$(meson) build $1 $(patsubst %.c,'^%$$',$2))
+
+test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)/ready) \
+		$(if $(strip $(need_guest)),programs vm $(call initramfs,$(need_debug)))
 	@$(meson) configure build/meson $(test_options)
-ifneq ($(unit_tests),)
-	@$(meson) configure build/sanitize -Dunit_tests=true -Db_sanitize=address,undefined
-	@$(meson) build build/sanitize $(if $(T),$(unit_tests:%.c='^%$$'),'^unit-tests$$')
-endif
-ifneq ($(selftests),)
-	@$(meson) build build/meson $(if $(T),$(selftests:%.c='^%$$'),'^selftests$$')
-endif
+	$(call build_tests,build/meson,$(selftests))
+	$(if $(unit_tests),@$(meson) configure build/asan $(asan))
+	$(call build_tests,build/asan,$(unit_tests))
+	$(if $(threaded_tests),@$(meson) configure build/tsan $(tsan))
+	$(call build_tests,build/tsan,$(threaded_tests))
 	@/usr/bin/python3 tests/run.py --cache $(NPU_CACHE) --kselftest $(kselftest) \
-		--python $(test_python)/bin/python --kernel $(KERNEL) $(ON:%=--on %) $(T)
+		--python $(test_python)/bin/python $(test_kernels:%=--kernel %) $(ON:%=--on %) \
+		$(JOBS:%=--jobs %) $(threaded_tests:%=--threaded %) $(unit_tests) $(selftests) $(app_tests)
+
+# Most of these need the debug kernel's SW_SYNC.
+igt: vm $(call initramfs,debug) $(igt)/ready
+	@build/bin/npu-vm --kernel debug -- tests/igt.sh $(igt)/tests/*
 
 lint: build/packages/lint $(kernel_stock)/ready $(lint_python)/ready
 	@$(meson) configure build/meson $(test_options)

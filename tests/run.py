@@ -5,7 +5,7 @@ A case that is skipped, crashes, times out or never reports has failed.
 """
 
 import argparse
-import glob
+import contextlib
 import os
 import re
 import shlex
@@ -15,16 +15,21 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import xml.etree.ElementTree as ET
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
 BUILD = TOP / "build"
 PROGRAM_SECONDS = 300
 BOOT_SECONDS = 120
-PYTEST_SECONDS = 3600
+PYTEST_SECONDS = 1800
+DEBUG_PLACE = "guest --kernel debug --iommu --cpus 2"
 
 # The CPU flags that each of the device's kernels needs.
 ISA_FLAGS = {
@@ -85,70 +90,99 @@ class Tally:
         self.failures += failures or ([f"pytest: {problem}"] if problem else [])
 
 
-def run(command: list[str | Path], seconds: int, **variables: str) -> tuple[str, str | None]:
-    """Show a command's output as it comes. Returns it, and what went wrong if anything did."""
-    environment = {name: value for name, value in os.environ.items() if name != "NPU_DEVICE"}
-    environment["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
-    process = subprocess.Popen(
-        command,
-        cwd=TOP,
-        env=environment | variables,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        start_new_session=True,
-    )
-    lines: list[str] = []
+class Runner:
+    """Runs commands from several threads, and shows each one's output in one piece."""
 
-    def show() -> None:
-        for line in process.stdout or ():
-            print(line, end="", flush=True)
-            lines.append(line)
+    def __init__(self, live: bool) -> None:
+        self._live = live
+        self._processes: set[subprocess.Popen[str]] = set()
 
-    reader = threading.Thread(target=show, daemon=True)
-    reader.start()
-    try:
-        status = process.wait(seconds)
-        problem = f"exit status {status}" if status else None
-    except subprocess.TimeoutExpired:
-        problem = f"timed out after {seconds} s"
-    finally:
-        if process.returncode is None:
-            os.killpg(process.pid, signal.SIGKILL)
-    # A stray child may hold the pipe open for ever.
-    reader.join(10)
-    return "".join(lines), problem
-
-
-def heading(text: str) -> None:
-    print(f"\n== {text}", flush=True)
-
-
-def run_unit_tests(names: list[str], tally: Tally) -> None:
-    for name in names:
-        heading(f"unit test {name}")
-        program = BUILD / "sanitize/tests/unit" / name
-        if not program.exists():
-            tally.failures.append(f"{name}: tests/unit/meson.build does not list it")
-            continue
-        output, problem = run(
-            [program],
-            PROGRAM_SECONDS,
-            CMOCKA_MESSAGE_OUTPUT="TAP",
-            UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1",
+    def run(
+        self, title: str, command: list[str | Path], seconds: int, **variables: str
+    ) -> tuple[str, str | None]:
+        """Returns the command's output, and what went wrong if anything did."""
+        environment = {name: value for name, value in os.environ.items() if name != "NPU_DEVICE"}
+        environment["PATH"] = f"{BUILD / 'bin'}:{os.environ['PATH']}"
+        start = time.monotonic()
+        process = subprocess.Popen(
+            command,
+            cwd=TOP,
+            env=environment | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            start_new_session=True,
         )
-        tally.add_tap(name, output, problem)
+        self._processes.add(process)
+        lines: list[str] = []
+
+        def collect() -> None:
+            for line in process.stdout or ():
+                lines.append(line)
+                if self._live:
+                    print(line, end="", flush=True)
+
+        if self._live:
+            print(f"\n== {title}", flush=True)
+        reader = threading.Thread(target=collect, daemon=True)
+        reader.start()
+        try:
+            status = process.wait(seconds)
+            problem = f"exit status {status}" if status else None
+        except subprocess.TimeoutExpired:
+            problem = f"timed out after {seconds} s"
+            os.killpg(process.pid, signal.SIGKILL)
+        self._processes.remove(process)
+        # A stray child may hold the pipe open for ever.
+        reader.join(10)
+
+        output = "".join(lines)
+        if not self._live:
+            print(f"\n== {title} ({time.monotonic() - start:.0f} s)\n{output}", end="", flush=True)
+        return output, problem
+
+    def kill_all(self) -> None:
+        for process in list(self._processes):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
-def selftests_by_place(names: list[str]) -> dict[str, list[str]]:
+Job = Callable[[Runner], Tally]
+
+
+def run_unit_test(name: str, sanitizer: str, runner: Runner) -> Tally:
+    output, problem = runner.run(
+        f"unit test {name} under {sanitizer}",
+        [BUILD / sanitizer / "tests/unit" / name],
+        PROGRAM_SECONDS,
+        CMOCKA_MESSAGE_OUTPUT="TAP",
+        UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1",
+    )
+    tally = Tally()
+    tally.add_tap(f"{name} [{sanitizer}]", output, problem)
+    return tally
+
+
+def places(pattern: str, kernels: list[str], isas: list[str]) -> Iterator[str]:
+    """Where a test runs, given one of its places in tests/selftests/meson.build."""
+    debug_only = "--kernel debug" in pattern
+    if "stock" in kernels and not debug_only:
+        yield from (pattern.replace("{isa}", isa) for isa in isas)
+    if pattern.startswith("guest") and ("debug" in kernels or debug_only):
+        # That kernel boots slowly, so places that would teach it nothing new become one.
+        same = r"^guest| --kernel debug| --iommu| --cpus[ =][12]\b| --device isa=\{isa\}(?!\S)"
+        yield DEBUG_PLACE + re.sub(same, "", pattern).replace("{isa}", isas[0])
+
+
+def selftests_by_place(names: list[str], kernels: list[str]) -> dict[str, list[str]]:
     flags = set(Path("/proc/cpuinfo").read_text().split())
     isas = [isa for isa, needed in ISA_FLAGS.items() if needed <= flags]
-    groups = defaultdict(list)
+    groups: dict[str, list[str]] = defaultdict(list)
     for entry in (BUILD / "meson/tests/selftests/places.txt").read_text().split(";"):
         name, _, pattern = entry.partition(" ")
-        if name in names:
-            for place in dict.fromkeys(pattern.replace("{isa}", isa) for isa in isas):
+        for place in places(pattern, kernels, isas) if name in names else ():
+            if name not in groups[place]:
                 groups[place].append(name)
     return groups
 
@@ -164,77 +198,97 @@ def install_selftests(names: list[str], kselftest: Path, directory: Path) -> Pat
     return Path(shutil.copy(kselftest / "run_kselftest.sh", directory))
 
 
-def run_selftests(names: list[str], options: argparse.Namespace, tally: Tally) -> None:
-    groups = selftests_by_place(names)
-    for name in sorted(set(names).difference(*groups.values())):
-        tally.failures.append(f"{name}: tests/selftests/meson.build gives it no place to run")
-
-    for place, group in groups.items():
-        if not place.startswith(options.on):
-            continue
-        heading(f"selftests on {place}")
-        seconds = BOOT_SECONDS + PROGRAM_SECONDS * len(group)
-        # The kernel's runner cannot work in a path with spaces, which the checkout's may have.
-        with tempfile.TemporaryDirectory(dir=options.cache, prefix="selftests-") as directory:
-            runner = install_selftests(group, options.kselftest, Path(directory))
-            kind, *vm_options = shlex.split(place)
-            if kind == "guest":
-                vm = ["npu-vm", "--kernel", options.kernel, *vm_options, "--"]
-                output, problem = run([*vm, runner], seconds)
-            else:
-                output, problem = run([runner], seconds, NPU_DEVICE=place)
-        tally.add_kselftests(place, group, output)
-        if problem:
-            tally.failures.append(f"[{place}]: {problem}")
+def run_selftests(
+    place: str, names: list[str], options: argparse.Namespace, runner: Runner
+) -> Tally:
+    title = f"selftests on {place}"
+    seconds = BOOT_SECONDS + PROGRAM_SECONDS * len(names)
+    # The kernel's runner cannot work in a path with spaces, which the checkout's may have.
+    with tempfile.TemporaryDirectory(dir=options.cache, prefix="selftests-") as directory:
+        script = install_selftests(names, options.kselftest, Path(directory))
+        kind, *vm_options = shlex.split(place)
+        if kind == "guest":
+            # Starting there lets the tests write to their current directory, as on the host.
+            vm = ["env", "-C", directory, "npu-vm", *vm_options, "--"]
+            output, problem = runner.run(title, [*vm, script], seconds)
+        else:
+            output, problem = runner.run(title, [script], seconds, NPU_DEVICE=place)
+    tally = Tally()
+    tally.add_kselftests(place, names, output)
+    if problem:
+        tally.failures.append(f"[{place}]: {problem}")
+    return tally
 
 
-def run_app_tests(names: list[str], python: Path, tally: Tally) -> None:
-    heading("application tests")
-    report = BUILD / "pytest.xml"
+def run_app_test(path: Path, python: Path, runner: Runner) -> Tally:
+    report = BUILD / "pytest" / f"{path.stem}.xml"
     report.unlink(missing_ok=True)
-    files = [f"tests/apps/test_{name}.py" for name in names]
-    _, problem = run([python, "-m", "pytest", f"--junitxml={report}", *files], PYTEST_SECONDS)
+    command: list[str | Path] = [
+        python,
+        "-m",
+        "pytest",
+        "--no-header",
+        f"--junitxml={report}",
+        path,
+    ]
+    _, problem = runner.run(str(path), command, PYTEST_SECONDS)
+    tally = Tally()
     tally.add_junit(report, problem)
+    return tally
+
+
+def plan(options: argparse.Namespace) -> Iterator[Job]:
+    """The longest come first, so that no core idles at the end."""
+
+    def chosen(directory: str) -> list[Path]:
+        return [path for path in options.sources if path.parent.name == directory]
+
+    groups = selftests_by_place([path.stem for path in chosen("selftests")], options.kernel)
+    for place in sorted(groups, key=lambda place: (DEBUG_PLACE not in place, -len(groups[place]))):
+        if place.startswith(options.on):
+            yield partial(run_selftests, place, groups[place], options)
+    for path in chosen("apps"):
+        yield partial(run_app_test, path, options.python)
+    for path in chosen("unit"):
+        yield partial(run_unit_test, path.stem, "asan")
+    for path in options.threaded:
+        yield partial(run_unit_test, path.stem, "tsan")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, required=True, help="the build's cache")
-    parser.add_argument("--kselftest", type=Path, required=True, help="the kernel's selftests")
-    parser.add_argument("--python", type=Path, required=True, help="a Python that has pytest")
-    parser.add_argument("--kernel", required=True, help="the guest's kernel")
-    parser.add_argument("--on", choices=("guest", "sim"), default="", help="only these selftests")
-    parser.add_argument("names", nargs="*", help="the tests to run (default: all)")
+    add = parser.add_argument
+    add("--cache", type=Path, required=True, help="the build's cache")
+    add("--kselftest", type=Path, required=True, help="the kernel's selftests directory")
+    add("--python", type=Path, required=True, help="a Python that has pytest")
+    add("--kernel", action="append", required=True, help="run the guest's tests on this kernel")
+    add("--on", choices=("guest", "sim"), default="", help="only the selftests that run there")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="how many at once")
+    add("--threaded", type=Path, action="append", default=[], help="a unit test for TSan too")
+    add("sources", type=Path, nargs="*", help="the tests' source files")
     options = parser.parse_args()
-    # Leave through the clean-up in run().
+    # Leave through the clean-up below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    def find(prefix: str, suffix: str) -> list[str]:
-        paths = glob.glob(f"{prefix}*{suffix}", root_dir=TOP / "tests")
-        found = sorted(path.removeprefix(prefix).removesuffix(suffix) for path in paths)
-        return [name for name in found if name in options.names or not options.names]
+    jobs = list(plan(options))
+    workers = max(1, min(options.jobs, len(jobs)))
+    runner = Runner(live=workers == 1)
+    pool = ThreadPoolExecutor(workers)
+    try:
+        tallies = list(pool.map(lambda job: job(runner), jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        runner.kill_all()
 
-    unit, selftests, apps = find("unit/", ".c"), find("selftests/", ".c"), find("apps/test_", ".py")
-    if unknown := set(options.names).difference(unit, selftests, apps):
-        sys.exit(
-            f"there is no test '{min(unknown)}': NAME is tests/selftests/NAME.c, "
-            "tests/unit/NAME.c or tests/apps/test_NAME.py"
-        )
-
-    tally = Tally()
-    if not options.on:
-        run_unit_tests(unit, tally)
-    run_selftests(selftests, options, tally)
-    if apps and not options.on:
-        run_app_tests(apps, options.python, tally)
-    if not tally.passed and not tally.failures:
-        tally.failures.append("no test ran")
-
+    passed = sum(tally.passed for tally in tallies)
+    failures = [failure for tally in tallies for failure in tally.failures]
+    if not jobs:
+        failures.append("no test runs in the places chosen")
     print()
-    for failure in tally.failures:
+    for failure in failures:
         print(f"FAILED {failure}")
-    print(f"{tally.passed} passed, {len(tally.failures)} failed")
-    return 1 if tally.failures else 0
+    print(f"{passed} passed, {len(failures)} failed")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

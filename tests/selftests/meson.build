@@ -7,6 +7,9 @@ guest = 'guest'
 guest_iommu = 'guest --iommu'
 guest_two_devices = 'guest --device= --device='
 guest_each_isa = 'guest --device isa={isa}'
+guest_control = 'guest --control'
+# For the tests that need the debug kernel's options. All others run on both kernels.
+guest_debug = 'guest --kernel debug'
 sim = 'sim'
 sim_each_isa = 'sim:isa={isa}'
 
@@ -26,18 +29,20 @@ selftests = {
   'lib_sync': [guest],
   'lib_two_devices': [guest_two_devices],
   'lib_weights': ['guest --device sram-kib=256', 'sim:sram-kib=256'],
+  'vm_control': [guest_control],
 }
 
 selftest_common = files(
   'common/jobs.c',
   'common/process.c',
+  'common/vm.c',
 )
 
 kselftest_dep = declare_dependency(compile_args: '-isystem' + get_option('kselftest_dir'))
 selftest_dependencies = [
   kselftest_dep,
-  get_variable('libnpu_dep', []),
-  dependency('libdrm'),
+  libnpu_dep,
+  libdrm_dep,
   uapi_dep,
   ref_dep,
   sharing_dep,
@@ -51,10 +56,10 @@ selftest_library = static_library(
   build_by_default: false,
 )
 
-selftest_programs = []
 selftest_places = []
 foreach name, places : selftests
-  selftest_programs += executable(
+  assert(places.length() > 0, name + ' has no place to run')
+  executable(
     name,
     name + '.c',
     link_with: selftest_library,
@@ -65,10 +70,6 @@ foreach name, places : selftests
     selftest_places += name + ' ' + place
   endforeach
 endforeach
-
-if selftest_programs.length() > 0
-  alias_target('selftests', selftest_programs)
-endif
 
 # For tests/run.py.
 configure_file(output: 'places.txt', command: ['printf', '%s;', selftest_places], capture: true)

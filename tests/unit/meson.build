@@ -25,9 +25,8 @@ unit_common = static_library(
   dependencies: unit_dependencies,
   build_by_default: false,
 )
-unit_programs = []
 foreach name, needs : unit_tests
-  unit_programs += executable(
+  executable(
     name,
     name + '.c',
     needs.get('sources', []),
@@ -37,7 +36,3 @@ foreach name, needs : unit_tests
     build_by_default: false,
   )
 endforeach
-
-if unit_programs.length() > 0
-  alias_target('unit-tests', unit_programs)
-endif

@@ -94,7 +94,7 @@ def check_module(kernel: Path) -> str:
     )
     if result.stdout or result.returncode:
         # Otherwise the next run would find nothing to compile, and pass.
-        shutil.rmtree(directory)
+        shutil.rmtree(directory.resolve())
         return result.stdout or "building the driver failed\n"
     return ""
 
@@ -127,9 +127,7 @@ def clang_tidy(path: Path, flags: list[str]) -> str:
     passed = Path(os.environ["NPU_CACHE"], "clang-tidy", digest.hexdigest())
     if passed.exists():
         return ""
-    output = complaints(
-        CLANG_TIDY, "--quiet", source, "--", *flags, cwd=MESON
-    )
+    output = complaints(CLANG_TIDY, "--quiet", source, "--", *flags, cwd=MESON)
     if not output:
         passed.parent.mkdir(exist_ok=True)
         passed.touch()

@@ -60,9 +60,9 @@ private_apt() {
 		-o APT::Sandbox::User="$(id -un)" "${@:2}"
 }
 
-# use_suite LABEL SUITE: point private_apt at SUITE, on the mirror that the host uses for the archive
-# called LABEL ("Debian" or "Debian-Security").
-use_suite() {
+# start_download LABEL SUITE: enter an empty ./download, and point private_apt at SUITE on the mirror
+# that the host uses for the archive called LABEL ("Debian" or "Debian-Security").
+start_download() {
 	local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
 	# shellcheck disable=SC2016 # apt expands this field
@@ -76,19 +76,36 @@ use_suite() {
 	# The host's hooks write to system directories.
 	printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$apt_dir/conf"
 	private_apt apt-get -c "$apt_dir/conf" update --error-on=any
+
+	rm -rf download
+	mkdir download
+	cd download
 }
 
-# Run ninja, and tell the user how far it is after each tenth of the work.
-ninja_with_progress() {
-	local line tenth shown=0
+# unpack_kernel_source SERIES [TAR_ARGUMENT]...: from the package in ./download to ./source.
+unpack_kernel_source() {
+	rm -rf source
+	mkdir source
+	dpkg --fsys-tarfile download/linux-source-*.deb | tar -xO "./usr/src/linux-source-$1.tar.xz" |
+		xz -dc -T0 | tar -x -C source --strip-components=1 "${@:2}"
+}
 
-	NINJA_STATUS='[%f/%t] ' ninja "$@" | while IFS= read -r line; do
-		printf '%s\n' "$line"
-		[[ $line =~ ^\[([0-9]+)/([0-9]+)\] ]] || continue
-		tenth=$((10 * BASH_REMATCH[1] / BASH_REMATCH[2]))
-		if [ "$tenth" -gt "$shown" ]; then
-			shown=$tenth
-			say "  ${tenth}0%" 2>&3
-		fi
+# progress LINE DONE TOTAL: log a line of a step's output, and tell the user of each tenth done.
+progress() {
+	local tenths=$((10 * $2 / $3))
+
+	printf '%s\n' "$1"
+	if [ "$tenths" -gt "${tenths_shown:-0}" ] && [ "$tenths" -lt 10 ]; then
+		tenths_shown=$tenths
+		say "  ${tenths}0%" 2>&3
+	fi
+}
+
+ninja_with_progress() {
+	local line finished total
+
+	NINJA_STATUS='@ %f %t ' ninja "$@" | while IFS= read -r line; do
+		[[ $line != "@ "* ]] || read -r _ finished total _ <<<"$line"
+		progress "$line" "${finished:-0}" "${total:-1}"
 	done
 }

@@ -5,7 +5,8 @@
 # Unpack Debian's kernel in DIR. Nothing is installed, since that would rewrite the host's /boot.
 #
 # DIR then holds what npu-vm and the Makefile expect of any guest kernel:
-#   vmlinux    the kernel, uncompressed
+#   bzImage    the kernel
+#   vmlinux    the same, uncompressed
 #   modules/   its modules, with modules.dep
 #   headers/   the tree to build modules against
 #   source/    the few files of the source that kernel.conf lists
@@ -23,22 +24,15 @@ dependencies() {
 download() {
 	local image headers
 
-	rm -rf download
-	mkdir download
-	use_suite Debian-Security "$suite"
+	start_download Debian-Security "$suite"
 	image=$(dependencies "linux-image-$series-amd64")
 	headers=$(dependencies "linux-headers-$series-amd64")
-	cd download
 	dependencies "$headers" | grep -v ^linux-image | mapfile -t tools
 	private_apt apt-get download "$image" "$headers" "${tools[@]}" "linux-source-$series"
 }
 
 unpack_source() {
-	rm -rf source
-	mkdir source
-	dpkg --fsys-tarfile download/linux-source-*.deb |
-		tar -xO "./usr/src/linux-source-$series.tar.xz" | xz -dc -T0 |
-		tar -x -C source --strip-components=1 "${source_files[@]/#/linux-source-$series/}"
+	unpack_kernel_source "$series" "${source_files[@]/#/linux-source-$series/}"
 }
 
 unpack_binaries() {
@@ -51,8 +45,8 @@ unpack_binaries() {
 	release=$(basename root/boot/vmlinuz-*)
 	release=${release#vmlinuz-}
 
-	# An emulated CPU would spend a second of each boot on decompressing.
-	source/scripts/extract-vmlinux "root/boot/vmlinuz-$release" >vmlinux
+	ln -sfn "root/boot/vmlinuz-$release" bzImage
+	source/scripts/extract-vmlinux bzImage >vmlinux
 
 	/sbin/depmod -b root "$release"
 	ln -sfn "root/lib/modules/$release" modules

@@ -51,15 +51,17 @@ targets() {
 
 # Build the targets that match the patterns, or the default ones.
 build() {
+	local all pattern
 	local -a chosen=()
 
-	if [ $# -gt 0 ]; then
-		mapfile -t chosen < <(targets | grep -E "${@/#/-e}")
-		if [ ${#chosen[@]} -eq 0 ]; then
-			echo "no meson.build has a target that matches $*" >&2
+	all=$(targets)
+	for pattern; do
+		if ! grep -qE "$pattern" <<<"$all"; then
+			echo "no meson.build has a target that matches $pattern" >&2
 			return 1
 		fi
-	fi
+	done
+	[ $# -eq 0 ] || mapfile -t chosen < <(grep -E "${@/#/-e}" <<<"$all")
 	# Compilers name files relative to DIR, which is two levels down.
 	NINJA_STATUS='  [%f/%t] ' ninja -C "$dir" "${chosen[@]}" |
 		sed -Eu '/^ninja: (Entering|no work)/d; s|^\.\./\.\./||' >&2

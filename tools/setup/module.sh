@@ -6,27 +6,33 @@
 
 set -euo pipefail
 
-headers=$1 dir=$2
+headers=$(realpath "$1")
+dir=$PWD/$2
 shift 2
+
+# Kbuild cannot work in a path with such characters as spaces, and the cache's has none.
+if [[ $dir == *[^[:alnum:]/._+-]* ]]; then
+	elsewhere=$NPU_CACHE/modules/$(sha256sum <<<"$dir" | cut -c-12)
+	[ -L "$dir" ] || rm -rf "$dir" "$elsewhere"
+	mkdir -p "$elsewhere" "$(dirname "$dir")"
+	ln -sfn "$elsewhere" "$dir"
+	dir=$elsewhere
+fi
 
 # Kbuild in 6.12 writes its objects beside the sources, so it gets a tree of links to them.
 mkdir -p "$dir"
+dir=$(realpath "$dir")
 find "$dir" -xtype l -delete
 find Kbuild drivers uapi -type f \( -name '*.[ch]' -o -name Kbuild -o -name Makefile \) \
 	! -name '*.mod.c' -print0 | while IFS= read -rd '' file; do
-	[ ! -L "$dir/$file" ] || continue
+	[ ! "$dir/$file" -ef "$file" ] || continue
 	mkdir -p "$(dirname "$dir/$file")"
-	ln -sr "$file" "$dir/$file"
+	ln -sfr "$file" "$dir/$file"
 done
 
-# Kbuild cannot work in a path with spaces, which the checkout's may have. This name has none.
-exec 9<"$dir"
-alias=/proc/self/fd/9
 # Warnings and debugging information name files from the top of the checkout.
-flags="-ffile-prefix-map=$alias/= -fdebug-prefix-map=$(realpath "$headers")=. ${CI:+-Werror}"
-MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M=$alias CONFIG_DEBUG_INFO_BTF_MODULES= \
-	KCFLAGS="$flags" "$@" modules 2>&1 | sed "s|$alias/||g" >&2
+flags="-g -fdebug-prefix-map=$headers=. -fdebug-prefix-map=$dir=. -ffile-prefix-map=$dir/="
+MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$dir" CONFIG_DEBUG_INFO_BTF_MODULES= \
+	KCFLAGS="$flags ${CI:+-Werror}" "$@" modules 2>&1 | sed "s|$dir/||g" >&2
 
-built=$(sed "s|^$alias/||; s|\.o$|.ko|" "$dir/modules.order")
-[ "$built" = npu.ko ] || cp "$dir/$built" "$dir/npu.ko"
-touch "$dir/npu.ko"
+cp "$dir/drivers/accel/npu/npu.ko" "$dir/"

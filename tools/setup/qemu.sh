@@ -10,10 +10,7 @@
 . "$setup_dir/qemu.conf"
 
 download() {
-	rm -rf download
-	mkdir download
-	use_suite Debian "$suite"
-	cd download
+	start_download Debian "$suite"
 	private_apt apt-get source --download-only qemu
 	compgen -G "qemu_$series.*.dsc" || die "$suite no longer has QEMU $series"
 	# This QEMU needs a newer Meson than the host has.

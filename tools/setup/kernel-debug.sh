@@ -1,0 +1,63 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# usage: kernel-debug.sh DIR
+# Build a small kernel with the debugging checks on, and leave in DIR what kernel.sh describes.
+
+# shellcheck source=tools/setup/common.sh
+. "$(dirname "$0")/common.sh"
+# shellcheck source=tools/setup/kernel-debug.conf
+. "$setup_dir/kernel-debug.conf"
+
+# Roughly what the options compile, for the progress report.
+expected_objects=1500
+
+kbuild() {
+	MAKEFLAGS='' make -C source -j"$(nproc)" KBUILD_BUILD_USER=libnpu KBUILD_BUILD_HOST=npu-vm "$@"
+}
+
+download() {
+	start_download Debian "$suite"
+	private_apt apt-get download "linux-source-$series"
+}
+
+unpack() {
+	# These are a third of the tree.
+	unpack_kernel_source "$series" --exclude='drivers/gpu/drm/amd/include/asic_reg' \
+		--exclude='arch/*/boot/dts'
+	ln -sfn source headers
+}
+
+configure() {
+	local ignored
+
+	printf 'CONFIG_%s\n' "${options[@]}" | sed '/=/!s/$/=y/' >wanted.config
+	kbuild tinyconfig
+	sed -E 's/(.*)=n$/# \1 is not set/' wanted.config >>source/.config
+	kbuild olddefconfig
+	ignored=$(grep -v '=n$' wanted.config | grep -vxFf source/.config || true)
+	[ -z "$ignored" ] || die "Linux $series does not take these options: $ignored"
+}
+
+compile() {
+	local release line objects=0
+
+	kbuild bzImage modules | while IFS= read -r line; do
+		[[ $line != "  CC "* ]] || ((++objects))
+		progress "$line" "$objects" "$expected_objects"
+	done
+	ln -sfn source/arch/x86/boot/bzImage bzImage
+	objcopy --strip-all source/vmlinux vmlinux
+
+	release=$(cat source/include/config/kernel.release)
+	kbuild INSTALL_MOD_PATH="$PWD/root" DEPMOD=/sbin/depmod modules_install
+	ln -sfn "root/lib/modules/$release" modules
+}
+
+enter "$1"
+step download "downloading Linux $series"
+step unpack "unpacking Linux $series"
+step configure "configuring the debug kernel"
+step compile "compiling the debug kernel (several minutes, once)"
+rm -rf download apt
+touch ready
