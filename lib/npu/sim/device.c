@@ -23,15 +23,15 @@ static uint32_t admin_pending(const struct sim *sim)
 	return sim->admin_written - __atomic_load_n(&sim->area->admin_done, __ATOMIC_ACQUIRE);
 }
 
-void sim_admin_ring(struct sim *sim)
+void npu_sim_admin_ring(struct sim *sim)
 {
 	if (admin_pending(sim))
 		sim_write(sim, NPU_REG_ADMIN_DOORBELL, sim->admin_written);
 }
 
-void sim_admin_finish(struct sim *sim)
+void npu_sim_admin_finish(struct sim *sim)
 {
-	sim_admin_ring(sim);
+	npu_sim_admin_ring(sim);
 	for (unsigned int i = 0; i < ADMIN_POLLS && admin_pending(sim); i++)
 		sched_yield();
 
@@ -43,10 +43,10 @@ void sim_admin_finish(struct sim *sim)
 	pthread_mutex_unlock(&sim->interrupt_lock);
 }
 
-void sim_admin_push(struct sim *sim, const struct npu_admin_command *command)
+void npu_sim_admin_push(struct sim *sim, const struct npu_admin_command *command)
 {
 	if (admin_pending(sim) == NPU_ADMIN_DEPTH)
-		sim_admin_finish(sim);
+		npu_sim_admin_finish(sim);
 	sim->area->admin[sim->admin_written++ % NPU_ADMIN_DEPTH] = *command;
 }
 
@@ -61,7 +61,7 @@ static void interrupt(void *opaque, unsigned int vector)
 	struct sim *sim = opaque;
 
 	if (vector == NPU_VECTOR_JOBS) {
-		sim_jobs_interrupt(sim);
+		npu_sim_jobs_interrupt(sim);
 		return;
 	}
 	pthread_mutex_lock(&sim->interrupt_lock);
@@ -75,7 +75,7 @@ static void sim_close(struct npu_device *dev)
 
 	if (sim->device)
 		npusim_destroy(sim->device);
-	sim_memory_fini(sim);
+	npu_sim_memory_fini(sim);
 	free(sim->slots);
 	pthread_cond_destroy(&sim->admin_done);
 	pthread_mutex_destroy(&sim->interrupt_lock);
@@ -106,7 +106,7 @@ static void query_counters(struct sim *sim, __u64 *counters, size_t count)
 {
 	/* Fills that were asked for are to be in the totals. */
 	pthread_mutex_lock(&sim->lock);
-	sim_admin_finish(sim);
+	npu_sim_admin_finish(sim);
 	pthread_mutex_unlock(&sim->lock);
 	for (size_t i = 0; i < count; i++)
 		counters[i] = npusim_read(sim->device, NPU_REG_COUNTER(i), sizeof(*counters));
@@ -122,7 +122,7 @@ static int sim_query(struct npu_device *dev, enum drm_npu_query_type type, void 
 		query_counters(dev->sim, data, size / sizeof(__u64));
 		break;
 	case DRM_NPU_QUERY_SRAM:
-		sim_sram_query(dev->sim, data);
+		npu_sim_sram_query(dev->sim, data);
 		break;
 	}
 	return 0;
@@ -131,17 +131,17 @@ static int sim_query(struct npu_device *dev, enum drm_npu_query_type type, void 
 static const struct npu_backend sim_backend = {
 	.close = sim_close,
 	.query = sim_query,
-	.pages_create = sim_pages_create,
-	.pages_release = sim_pages_release,
-	.pages_destroy = sim_pages_destroy,
-	.pages_info = sim_pages_info,
-	.seal = sim_seal,
-	.residency = sim_residency,
-	.queue_create = sim_queue_create,
-	.queue_destroy = sim_queue_destroy,
-	.queue_eventfd = sim_queue_eventfd,
-	.submit = sim_submit,
-	.wait = sim_wait,
+	.pages_create = npu_sim_pages_create,
+	.pages_release = npu_sim_pages_release,
+	.pages_destroy = npu_sim_pages_destroy,
+	.pages_info = npu_sim_pages_info,
+	.seal = npu_sim_seal,
+	.residency = npu_sim_residency,
+	.queue_create = npu_sim_queue_create,
+	.queue_destroy = npu_sim_queue_destroy,
+	.queue_eventfd = npu_sim_queue_eventfd,
+	.submit = npu_sim_submit,
+	.wait = npu_sim_wait,
 };
 
 static void start(struct sim *sim)
@@ -158,8 +158,8 @@ static void start(struct sim *sim)
 	sim_write(sim, NPU_REG_CONTROL, NPU_CONTROL_ENABLE);
 	while (sim_read(sim, NPU_REG_STATE) == NPU_STATE_STOPPED)
 		sched_yield();
-	sim_admin_push(sim, &create_context);
-	sim_admin_finish(sim);
+	npu_sim_admin_push(sim, &create_context);
+	npu_sim_admin_finish(sim);
 }
 
 /* A waiter spins in earnest only if that takes no CPU from the engine. */
@@ -200,7 +200,7 @@ int npu_sim_open(struct npu_device *dev, const char *settings)
 	err = npusim_create(&config, &host, sim, &sim->device, &error);
 	if (err)
 		return npu_fail(err, "open: sim: %s", error.text);
-	err = sim_memory_init(sim) ?: sim_sram_init(sim, sim_read(sim, NPU_REG_SRAM_SLOTS));
+	err = npu_sim_memory_init(sim) ?: npu_sim_sram_init(sim, sim_read(sim, NPU_REG_SRAM_SLOTS));
 	if (err)
 		return npu_fail_system(err, "open: sim");
 	start(sim);

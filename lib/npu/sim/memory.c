@@ -113,11 +113,11 @@ static void change_entries(struct sim *sim, unsigned int context, const void *st
 	};
 
 	set_entries(sim, context, start, size, flags);
-	sim_admin_push(sim, &invalidate);
-	sim_admin_finish(sim);
+	npu_sim_admin_push(sim, &invalidate);
+	npu_sim_admin_finish(sim);
 }
 
-void *sim_memory_create(struct sim *sim, unsigned int context, size_t size)
+void *npu_sim_memory_create(struct sim *sim, unsigned int context, size_t size)
 {
 	char *start;
 	size_t done;
@@ -134,28 +134,28 @@ void *sim_memory_create(struct sim *sim, unsigned int context, size_t size)
 	return NULL;
 }
 
-void sim_memory_protect(struct sim *sim, void *start, size_t size)
+void npu_sim_memory_protect(struct sim *sim, void *start, size_t size)
 {
 	change_entries(sim, SIM_CLIENT_CONTEXT, start, size, NPU_PTE_VALID | NPU_PTE_SRAM);
 }
 
-void sim_memory_destroy(struct sim *sim, unsigned int context, void *start, size_t size)
+void npu_sim_memory_destroy(struct sim *sim, unsigned int context, void *start, size_t size)
 {
 	size = roundup(size, sim->dev->page_size);
 	change_entries(sim, context, start, size, 0);
 	munmap(start, size);
 }
 
-int sim_memory_init(struct sim *sim)
+int npu_sim_memory_init(struct sim *sim)
 {
 	sim->system_tables = new_table();
 	sim->client_tables = new_table();
 	if (sim->system_tables && sim->client_tables)
-		sim->area = sim_memory_create(sim, NPU_SYSTEM_CONTEXT, sizeof(*sim->area));
+		sim->area = npu_sim_memory_create(sim, NPU_SYSTEM_CONTEXT, sizeof(*sim->area));
 	return sim->area ? 0 : -ENOMEM;
 }
 
-void sim_memory_fini(struct sim *sim)
+void npu_sim_memory_fini(struct sim *sim)
 {
 	if (sim->area)
 		munmap(sim->area, sizeof(*sim->area));
@@ -164,17 +164,17 @@ void sim_memory_fini(struct sim *sim)
 	free_tables(sim->client_tables, NPU_PT_LEVELS - 1);
 }
 
-int sim_pages_create(struct npu_device *dev, struct npu_pages *pages, uint32_t flags)
+int npu_sim_pages_create(struct npu_device *dev, struct npu_pages *pages, uint32_t flags)
 {
 	pthread_mutex_lock(&dev->sim->lock);
-	pages->start = sim_memory_create(dev->sim, SIM_CLIENT_CONTEXT, pages->size);
+	pages->start = npu_sim_memory_create(dev->sim, SIM_CLIENT_CONTEXT, pages->size);
 	pthread_mutex_unlock(&dev->sim->lock);
 	return pages->start ? 0 : -ENOMEM;
 }
 
-void sim_pages_destroy(struct npu_device *dev, struct npu_pages *pages)
+void npu_sim_pages_destroy(struct npu_device *dev, struct npu_pages *pages)
 {
 	pthread_mutex_lock(&dev->sim->lock);
-	sim_memory_destroy(dev->sim, SIM_CLIENT_CONTEXT, pages->start, pages->size);
+	npu_sim_memory_destroy(dev->sim, SIM_CLIENT_CONTEXT, pages->start, pages->size);
 	pthread_mutex_unlock(&dev->sim->lock);
 }

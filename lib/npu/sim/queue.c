@@ -119,7 +119,7 @@ static void ring_all_ready_jobs(struct sim *sim)
 	}
 }
 
-void sim_jobs_interrupt(struct sim *sim)
+void npu_sim_jobs_interrupt(struct sim *sim)
 {
 	pthread_mutex_lock(&sim->interrupt_lock);
 	for (unsigned int id = 0; id < sim->nr_queues; id++) {
@@ -135,7 +135,7 @@ void sim_jobs_interrupt(struct sim *sim)
 	pthread_mutex_unlock(&sim->interrupt_lock);
 }
 
-int sim_submit(struct npu_queue *core, struct drm_npu_submit *job)
+int npu_sim_submit(struct npu_queue *core, struct drm_npu_submit *job)
 {
 	const struct drm_npu_sync *syncs = (const void *)(uintptr_t)job->syncs;
 	struct sim_dependencies waits = { .count = job->num_syncs };
@@ -149,7 +149,7 @@ int sim_submit(struct npu_queue *core, struct drm_npu_submit *job)
 		for (uint32_t i = 0; i < waits.count; i++)
 			waits.jobs[i] = syncs[i];
 	}
-	sim_sram_follow_use(sim);
+	npu_sim_sram_follow_use(sim);
 
 	pthread_mutex_lock(&sim->interrupt_lock);
 	queue = sim->queues[core->id];
@@ -167,7 +167,7 @@ int sim_submit(struct npu_queue *core, struct drm_npu_submit *job)
 	return 0;
 }
 
-int sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns)
+int npu_sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns)
 {
 	const struct timespec deadline = {
 		.tv_sec = (time_t)(deadline_ns / NSEC_PER_SEC),
@@ -191,7 +191,7 @@ int sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns)
 	return err ? -ETIME : 0;
 }
 
-int sim_queue_eventfd(struct npu_queue *core, int fd)
+int npu_sim_queue_eventfd(struct npu_queue *core, int fd)
 {
 	struct sim *sim = core->dev->sim;
 
@@ -216,19 +216,19 @@ static int start_queue(struct sim *sim, struct sim_queue *queue, enum drm_npu_pr
 	};
 
 	pthread_mutex_lock(&sim->lock);
-	queue->rings = sim_memory_create(sim, NPU_SYSTEM_CONTEXT, sizeof(*queue->rings));
+	queue->rings = npu_sim_memory_create(sim, NPU_SYSTEM_CONTEXT, sizeof(*queue->rings));
 	if (queue->rings) {
 		create.queue.area = (uintptr_t)&queue->rings->area;
 		create.queue.completions = (uintptr_t)queue->rings->completions;
-		sim_admin_push(sim, &create);
-		sim_admin_finish(sim);
+		npu_sim_admin_push(sim, &create);
+		npu_sim_admin_finish(sim);
 	}
 	pthread_mutex_unlock(&sim->lock);
 	return queue->rings ? 0 : -ENOMEM;
 }
 
-/* The device's lock serializes this with sim_queue_destroy(), and the core bounds the queues. */
-int sim_queue_create(struct npu_queue *core, enum drm_npu_priority priority)
+/* The device's lock serializes this with npu_sim_queue_destroy(), and the core bounds the queues. */
+int npu_sim_queue_create(struct npu_queue *core, enum drm_npu_priority priority)
 {
 	struct sim_queue *queue = calloc(1, sizeof(*queue));
 	struct sim *sim = core->dev->sim;
@@ -272,17 +272,17 @@ static void unlist_queue(struct sim *sim, struct sim_queue *gone)
 	pthread_mutex_unlock(&sim->interrupt_lock);
 }
 
-void sim_queue_destroy(struct npu_queue *core)
+void npu_sim_queue_destroy(struct npu_queue *core)
 {
 	struct npu_admin_command destroy = { .opcode = NPU_ADMIN_QUEUE_DESTROY, .id = core->id };
 	struct sim *sim = core->dev->sim;
 	struct sim_queue *queue = sim->queues[core->id];
 
 	pthread_mutex_lock(&sim->lock);
-	sim_admin_push(sim, &destroy);
-	sim_admin_finish(sim);
+	npu_sim_admin_push(sim, &destroy);
+	npu_sim_admin_finish(sim);
 	unlist_queue(sim, queue);
-	sim_memory_destroy(sim, NPU_SYSTEM_CONTEXT, queue->rings, sizeof(*queue->rings));
+	npu_sim_memory_destroy(sim, NPU_SYSTEM_CONTEXT, queue->rings, sizeof(*queue->rings));
 	pthread_mutex_unlock(&sim->lock);
 
 	for (size_t i = 0; i < NPU_QUEUE_DEPTH; i++)

@@ -67,37 +67,39 @@ static inline void sim_write(struct sim *sim, uint64_t offset, uint32_t value)
 }
 
 /* The calls in this group need @sim->lock. */
-void sim_admin_push(struct sim *sim, const struct npu_admin_command *command);
+void npu_sim_admin_push(struct sim *sim, const struct npu_admin_command *command);
 /* Starts the commands pushed so far. They run before any job that is submitted later. */
-void sim_admin_ring(struct sim *sim);
+void npu_sim_admin_ring(struct sim *sim);
 /* Also waits for them. */
-void sim_admin_finish(struct sim *sim);
+void npu_sim_admin_finish(struct sim *sim);
 /* Gives zeroed, writable pages to the CPU and to a context. NULL if memory is short. */
-void *sim_memory_create(struct sim *sim, unsigned int context, size_t size);
-void sim_memory_protect(struct sim *sim, void *start, size_t size);
-void sim_memory_destroy(struct sim *sim, unsigned int context, void *start, size_t size);
+void *npu_sim_memory_create(struct sim *sim, unsigned int context, size_t size);
+void npu_sim_memory_protect(struct sim *sim, void *start, size_t size);
+void npu_sim_memory_destroy(struct sim *sim, unsigned int context, void *start, size_t size);
 
-int sim_memory_init(struct sim *sim);
-void sim_memory_fini(struct sim *sim);
+int npu_sim_memory_init(struct sim *sim);
+void npu_sim_memory_fini(struct sim *sim);
 
-int sim_sram_init(struct sim *sim, uint32_t nr_slots);
+int npu_sim_sram_init(struct sim *sim, uint32_t nr_slots);
 /* Lets the policy act on the weight-use log. Cheap if that is empty. */
-void sim_sram_follow_use(struct sim *sim);
-void sim_sram_query(struct sim *sim, struct drm_npu_sram_info *info);
+void npu_sim_sram_follow_use(struct sim *sim);
+void npu_sim_sram_query(struct sim *sim, struct drm_npu_sram_info *info);
 
-void sim_jobs_interrupt(struct sim *sim);
+void npu_sim_jobs_interrupt(struct sim *sim);
 
 /* For struct npu_backend. */
-int sim_pages_create(struct npu_device *dev, struct npu_pages *pages, uint32_t flags);
-void sim_pages_release(struct npu_device *dev, struct npu_pages *pages);
-void sim_pages_destroy(struct npu_device *dev, struct npu_pages *pages);
-int sim_pages_info(struct npu_device *dev, struct npu_pages *pages, struct drm_npu_bo_info *info);
-int sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metadata);
-int sim_residency(struct npu_device *dev, struct npu_pages *pages, enum drm_npu_residency_op op);
-int sim_queue_create(struct npu_queue *core, enum drm_npu_priority priority);
-void sim_queue_destroy(struct npu_queue *core);
-int sim_queue_eventfd(struct npu_queue *core, int fd);
-int sim_submit(struct npu_queue *core, struct drm_npu_submit *job);
-int sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns);
+int npu_sim_pages_create(struct npu_device *dev, struct npu_pages *pages, uint32_t flags);
+void npu_sim_pages_release(struct npu_device *dev, struct npu_pages *pages);
+void npu_sim_pages_destroy(struct npu_device *dev, struct npu_pages *pages);
+int npu_sim_pages_info(struct npu_device *dev, struct npu_pages *pages,
+		       struct drm_npu_bo_info *info);
+int npu_sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metadata);
+int npu_sim_residency(struct npu_device *dev, struct npu_pages *pages,
+		      enum drm_npu_residency_op op);
+int npu_sim_queue_create(struct npu_queue *core, enum drm_npu_priority priority);
+void npu_sim_queue_destroy(struct npu_queue *core);
+int npu_sim_queue_eventfd(struct npu_queue *core, int fd);
+int npu_sim_submit(struct npu_queue *core, struct drm_npu_submit *job);
+int npu_sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns);
 
 #endif /* NPU_SIM_H */

@@ -23,17 +23,17 @@ static void fill_slot(struct npu_residency *residency, u32 slot,
 		.fill.flags = now ? NPU_SRAM_FILL_NOW : 0,
 	};
 
-	sim_admin_push(container_of(residency, struct sim, residency), &fill);
+	npu_sim_admin_push(container_of(residency, struct sim, residency), &fill);
 }
 
 static void drop_slot(struct npu_residency *residency, u32 slot)
 {
 	struct npu_admin_command drop = { .opcode = NPU_ADMIN_SRAM_DROP, .id = slot };
 
-	sim_admin_push(container_of(residency, struct sim, residency), &drop);
+	npu_sim_admin_push(container_of(residency, struct sim, residency), &drop);
 }
 
-int sim_sram_init(struct sim *sim, uint32_t nr_slots)
+int npu_sim_sram_init(struct sim *sim, uint32_t nr_slots)
 {
 	static const struct npu_residency_ops ops = { .fill = fill_slot, .drop = drop_slot };
 
@@ -72,11 +72,11 @@ static void enter(struct sim *sim)
 
 static void leave(struct sim *sim)
 {
-	sim_admin_ring(sim);
+	npu_sim_admin_ring(sim);
 	pthread_mutex_unlock(&sim->lock);
 }
 
-void sim_sram_follow_use(struct sim *sim)
+void npu_sim_sram_follow_use(struct sim *sim)
 {
 	if (uses_written(sim) == sim->uses_read)
 		return;
@@ -84,7 +84,7 @@ void sim_sram_follow_use(struct sim *sim)
 	leave(sim);
 }
 
-void sim_sram_query(struct sim *sim, struct drm_npu_sram_info *info)
+void npu_sim_sram_query(struct sim *sim, struct drm_npu_sram_info *info)
 {
 	enter(sim);
 	*info = (struct drm_npu_sram_info){
@@ -96,7 +96,7 @@ void sim_sram_query(struct sim *sim, struct drm_npu_sram_info *info)
 	leave(sim);
 }
 
-int sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metadata)
+int npu_sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metadata)
 {
 	struct sim_weights *weights = calloc(1, sizeof(*weights));
 	struct sim *sim = dev->sim;
@@ -106,7 +106,7 @@ int sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metada
 	weights->tiles = pages->start;
 
 	enter(sim);
-	sim_memory_protect(sim, pages->start, pages->size);
+	npu_sim_memory_protect(sim, pages->start, pages->size);
 	pages->sealed = weights;
 	npu_residency_add(&sim->residency, &weights->matrix, &sim->client,
 			  pages->size / NPU_PAGE_SIZE);
@@ -115,7 +115,7 @@ int sim_seal(struct npu_device *dev, struct npu_pages *pages, const void *metada
 }
 
 /* Jobs that still use the weights stream them. The drops are awaited with the unmapping. */
-void sim_pages_release(struct npu_device *dev, struct npu_pages *pages)
+void npu_sim_pages_release(struct npu_device *dev, struct npu_pages *pages)
 {
 	struct sim_weights *weights = pages->sealed;
 	struct sim *sim = dev->sim;
@@ -130,7 +130,8 @@ void sim_pages_release(struct npu_device *dev, struct npu_pages *pages)
 	free(weights);
 }
 
-int sim_pages_info(struct npu_device *dev, struct npu_pages *pages, struct drm_npu_bo_info *info)
+int npu_sim_pages_info(struct npu_device *dev, struct npu_pages *pages,
+		       struct drm_npu_bo_info *info)
 {
 	const struct npu_residency_matrix *matrix = &pages->sealed->matrix;
 
@@ -143,7 +144,7 @@ int sim_pages_info(struct npu_device *dev, struct npu_pages *pages, struct drm_n
 	return 0;
 }
 
-int sim_residency(struct npu_device *dev, struct npu_pages *pages, enum drm_npu_residency_op op)
+int npu_sim_residency(struct npu_device *dev, struct npu_pages *pages, enum drm_npu_residency_op op)
 {
 	struct sim_weights *weights = pages->sealed;
 	struct sim *sim = dev->sim;
