@@ -38,7 +38,10 @@ selftest_common = files(
   'common/vm.c',
 )
 
-kselftest_dep = declare_dependency(compile_args: '-isystem' + get_option('kselftest_dir'))
+# The harness defines a fixture's functions with no prototypes.
+kselftest_dep = declare_dependency(
+  compile_args: ['-isystem' + get_option('kselftest_dir'), '-Wno-missing-prototypes'],
+)
 selftest_dependencies = [
   kselftest_dep,
   libnpu_dep,
