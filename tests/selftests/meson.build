@@ -18,6 +18,15 @@ selftests = {
   'arbitration': [guest],
   'sram': [guest, guest_iommu, sim],
   'sram_sharing': [guest],
+  'arithmetic': [
+    guest_each_isa,
+    guest_each_isa + ' --iommu',
+    sim_each_isa,
+    'sim:threads=3,sram-kib=64',
+    'sim:preset=tpu-v1,threads=2,activation-kib=64',
+  ],
+  'arithmetic_edges': [guest_each_isa, guest_iommu, sim_each_isa],
+  'arithmetic_refusals': [guest, sim],
   'lib_call': [guest, sim],
   'lib_device': [guest, sim],
   'lib_dmabuf': [guest, guest_iommu],
@@ -33,8 +42,10 @@ selftests = {
 }
 
 selftest_common = files(
+  'common/draw.c',
   'common/jobs.c',
   'common/process.c',
+  'common/trial.c',
   'common/vm.c',
 )
 

@@ -98,6 +98,9 @@ static int encode_product(const char *op, struct npu_command *command,
 static int bind_product(struct npu_program *program, struct npu_command *command,
 			const struct npusim_shape *shape, const struct npu_weights *weights)
 {
+	/* With no rows the device touches nothing, so nothing need exist. */
+	if (unlikely(!shape->m))
+		return 0;
 	if (!weights)
 		return npu_command_bind(program, command, shape, &ordinary_names);
 	return npu_program_use_weights(program, weights) ?:
