@@ -17,6 +17,7 @@ npusim_lib = static_library(
   'queue.c',
   'regs.c',
   'sram.c',
+  'timing.c',
   'tlb.c',
   'uselog.c',
   array_sources.length() > 0 ? array_sources : files('plain/check.c', 'plain/format.c', 'plain/plain.c'),

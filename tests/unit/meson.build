@@ -14,6 +14,7 @@ unit_tests = {
   'device_keys': {},
   'device_registers': {},
   'device_sram': {},
+  'timing': {},
   'npy': {'sources': files('../fuzz/npy.c'), 'dependencies': [npy_dep]},
 }
 
