@@ -15,6 +15,7 @@
 #define NPU_H
 
 #include <libnpu/device.h>
+#include <libnpu/estimate.h>
 #include <libnpu/ops.h>
 #include <libnpu/queue.h>
 #include <libnpu/weights.h>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Products: a matmul, a convolution, and an MLP, which is a chain of matmuls. */
+#include "encoders.h"
 #include "pack.h"
 
 static const struct npu_command_names packed_names = {
@@ -119,19 +120,24 @@ static int add_product(struct npu_program *program, const char *op,
 		       bind_product(program, command, &shape, desc->weights);
 }
 
+int npu_plan_product(const char *op, struct npu_command *command,
+		     const struct npu_matmul_desc *desc, const struct npu_window *window,
+		     const struct npu_weights_desc *weights, size_t weights_size)
+{
+	struct npu_packing packing;
+	int err = weights ? npu_predict_packing(op, weights, weights_size, &packing) : 0;
+
+	return err ?: encode_product(op, command, desc, window, weights ? &packing : NULL);
+}
+
 static int query_product(const char *op, const struct npu_matmul_desc *desc,
 			 const struct npu_window *window, const struct npu_weights_desc *weights,
 			 size_t weights_size)
 {
 	struct npu_command command = {};
-	struct npu_packing packing;
 	struct npusim_shape shape;
-	int err;
+	int err = npu_plan_product(op, &command, desc, window, weights, weights_size);
 
-	err = weights ? npu_predict_packing(op, weights, weights_size, &packing) : 0;
-	if (err)
-		return err;
-	err = encode_product(op, &command, desc, window, weights ? &packing : NULL);
 	if (err)
 		return err;
 
@@ -209,6 +215,16 @@ int npu_conv2d_supported_sized(struct npu_device *dev, const struct npu_conv2d_d
 		       query_product("conv2d", &desc->matmul, &desc->window, weights, weights_size);
 }
 
+int npu_check_layers(const void *layers, size_t count)
+{
+	if (!count || count > NPU_MAX_CHAIN)
+		return npu_fail(-EINVAL, "mlp: count is %zu; give 1 to %d layers in a call", count,
+				NPU_MAX_CHAIN);
+	if (!layers)
+		return npu_fail(-EINVAL, "mlp: layers is NULL");
+	return 0;
+}
+
 /* @layers is an array of @count descriptors of @size bytes each. */
 static int add_mlp(struct npu_program *program, const void *layers, size_t count, size_t size)
 {
@@ -217,12 +233,7 @@ static int add_mlp(struct npu_program *program, const void *layers, size_t count
 	struct npu_command *commands;
 	int err;
 
-	if (!count || count > NPU_MAX_CHAIN)
-		return npu_fail(-EINVAL, "mlp: count is %zu; give 1 to %d layers in a call", count,
-				NPU_MAX_CHAIN);
-	if (!layers)
-		return npu_fail(-EINVAL, "mlp: layers is NULL");
-	err = npu_program_append(program, count, &commands);
+	err = npu_check_layers(layers, count) ?: npu_program_append(program, count, &commands);
 	if (err)
 		return err;
 

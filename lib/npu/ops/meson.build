@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-npu_sources += files('command.c', 'matmul.c', 'pack.c', 'training.c')
+npu_sources += files('command.c', 'estimate.c', 'matmul.c', 'pack.c', 'training.c')

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "device.h"
+#include "encoders.h"
 #include "pack.h"
 
 _Static_assert(sizeof(struct npu_packing) <= NPU_WEIGHTS_METADATA_SIZE, "the metadata must fit");
@@ -17,9 +18,8 @@ _Static_assert(sizeof(struct npu_packing) <= NPU_WEIGHTS_METADATA_SIZE, "the met
 
 static const char create_op[] = "weights_create";
 
-/* Gives a checked command that lacks only its destination. */
-static int encode_pack(const char *op, const struct npu_weights_desc *desc, size_t size,
-		       struct npu_command *pack, struct npusim_shape *shape)
+int npu_encode_pack(const char *op, const struct npu_weights_desc *desc, size_t size,
+		    struct npu_command *pack, struct npusim_shape *shape)
 {
 	struct npu_weights_desc copy;
 	int err;
@@ -63,7 +63,7 @@ int npu_predict_packing(const char *op, const struct npu_weights_desc *desc, siz
 	struct npu_command pack;
 	int err;
 
-	err = encode_pack(op, desc, size, &pack, &shape);
+	err = npu_encode_pack(op, desc, size, &pack, &shape);
 	if (!err)
 		*packing = packing_of(&pack);
 	return err;
@@ -147,7 +147,8 @@ int npu_weights_create_sized(struct npu_device *dev, const struct npu_weights_de
 	if (!weights)
 		return npu_fail(-EINVAL, "%s: weights is NULL; it receives the result", create_op);
 	*weights = NULL;
-	err = npu_device_check(dev, create_op) ?: encode_pack(create_op, desc, size, &pack, &shape);
+	err = npu_device_check(dev, create_op) ?:
+		      npu_encode_pack(create_op, desc, size, &pack, &shape);
 	if (err)
 		return err;
 	err = npu_weights_alloc(dev, create_op, shape.y.bytes, &made);

@@ -1,23 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* What training needs beside products: column sums and the gradients of activations. */
-#include "command.h"
+#include "encoders.h"
 
-static int add_column_sums(struct npu_program *program, const struct npu_column_sums_desc *desc,
+int npu_encode_column_sums(struct npu_command *command, const struct npu_column_sums_desc *desc,
 			   size_t size)
 {
-	static const struct npu_command_names names = {
-		.x = NPU_OPERAND_NAMES("x"),
-		.y = NPU_OPERAND_NAMES("y"),
-	};
 	struct npu_column_sums_desc copy;
-	struct npu_command *command;
-	struct npusim_shape shape;
 	int err;
 
 	err = npu_sized_in("column_sums", &desc, size, &copy);
-	if (err)
-		return err;
-	err = npu_program_append(program, 1, &command);
 	if (err)
 		return err;
 
@@ -26,7 +17,22 @@ static int add_column_sums(struct npu_program *program, const struct npu_column_
 	command->n = desc->n;
 	npu_encode_input(&command->x, &desc->x);
 	npu_encode_output(&command->y, &desc->y);
-	return npu_commands_check("column_sums", command, 1, &shape) ?:
+	return 0;
+}
+
+static int add_column_sums(struct npu_program *program, const struct npu_column_sums_desc *desc,
+			   size_t size)
+{
+	static const struct npu_command_names names = {
+		.x = NPU_OPERAND_NAMES("x"),
+		.y = NPU_OPERAND_NAMES("y"),
+	};
+	struct npu_command *command;
+	struct npusim_shape shape;
+
+	return npu_program_append(program, 1, &command)			     ?:
+		       npu_encode_column_sums(command, desc, size)	     ?:
+		       npu_commands_check("column_sums", command, 1, &shape) ?:
 		       npu_command_bind(program, command, &shape, &names);
 }
 
@@ -46,17 +52,10 @@ int npu_record_column_sums_sized(struct npu_program *program,
 		       npu_record_end(program, add_column_sums(program, desc, size));
 }
 
-static int add_activation_grad(struct npu_program *program,
+int npu_encode_activation_grad(struct npu_command *command,
 			       const struct npu_activation_grad_desc *desc, size_t size)
 {
-	static const struct npu_command_names names = {
-		.x = NPU_OPERAND_NAMES("x"),
-		.w = NPU_OPERAND_NAMES("dy"),
-		.y = NPU_OPERAND_NAMES("dx"),
-	};
 	struct npu_activation_grad_desc copy;
-	struct npu_command *command;
-	struct npusim_shape shape;
 	int err;
 
 	err = npu_sized_in("activation_grad", &desc, size, &copy);
@@ -65,9 +64,6 @@ static int add_activation_grad(struct npu_program *program,
 	if (desc->reserved)
 		return npu_fail(-EINVAL, "activation_grad: reserved is %u; leave it at 0",
 				desc->reserved);
-	err = npu_program_append(program, 1, &command);
-	if (err)
-		return err;
 
 	command->opcode = NPU_OP_ACTIVATION_GRAD;
 	command->activation = npu_narrow8(desc->activation);
@@ -78,7 +74,23 @@ static int add_activation_grad(struct npu_program *program,
 	npu_encode_input(&command->x, &desc->x);
 	npu_encode_input(&command->w, &desc->dy);
 	npu_encode_output(&command->y, &desc->dx);
-	return npu_commands_check("activation_grad", command, 1, &shape) ?:
+	return 0;
+}
+
+static int add_activation_grad(struct npu_program *program,
+			       const struct npu_activation_grad_desc *desc, size_t size)
+{
+	static const struct npu_command_names names = {
+		.x = NPU_OPERAND_NAMES("x"),
+		.w = NPU_OPERAND_NAMES("dy"),
+		.y = NPU_OPERAND_NAMES("dx"),
+	};
+	struct npu_command *command;
+	struct npusim_shape shape;
+
+	return npu_program_append(program, 1, &command)				 ?:
+		       npu_encode_activation_grad(command, desc, size)		 ?:
+		       npu_commands_check("activation_grad", command, 1, &shape) ?:
 		       npu_command_bind(program, command, &shape, &names);
 }
 
