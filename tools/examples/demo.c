@@ -67,6 +67,9 @@ int main(int argc, char **argv)
 	       accuracy(float_scores, test.count, FASHION_CLASSES, test.labels));
 	printf("speed           %.0f images a second, %.2f ms a job (wall time)\n",
 	       test.count / seconds, seconds * 1e3);
+	printf("on the chip     %.3f ms and about %.2f mJ a job, %.0f%% of the array (modelled)\n",
+	       npu_modelled_seconds(&info, &stats) * 1e3, npu_modelled_joules(&stats) * 1e3,
+	       npu_modelled_utilization(&info, &stats) * 100);
 	printf("SRAM hits       %.1f%% of the job's weight reads\n",
 	       100.0 * (double)stats.weight_sram_bytes /
 		       (double)(stats.weight_sram_bytes + stats.weight_link_bytes));

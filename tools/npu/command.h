@@ -25,6 +25,7 @@ void run_command(const struct command *commands, const char *doc, int argc, char
 void info_command(int argc, char **argv);
 void matmul_command(int argc, char **argv);
 void bench_command(int argc, char **argv);
+void estimate_command(int argc, char **argv);
 
 /* What a command found out: a line for each field or, with --json, an object. */
 

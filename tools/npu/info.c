@@ -33,6 +33,9 @@ static void report_totals(const struct npu_stats *stats)
 	report_bytes("weight_sram_bytes", "  weights from SRAM", stats->weight_sram_bytes);
 	report_bytes("weight_link_bytes", "  weights over the link", stats->weight_link_bytes);
 	report_bytes("fill_bytes", "  weights loaded to SRAM", stats->fill_bytes);
+	report_count("cycles", "  cycles", stats->cycles, "(modelled)");
+	report_count("array_cycles", "  array cycles", stats->array_cycles, "(modelled)");
+	report_figure("modelled_uj", "  energy", npu_modelled_joules(stats) * 1e6, "uJ (modelled)");
 }
 
 void info_command(int argc, char **argv)

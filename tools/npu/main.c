@@ -10,6 +10,7 @@ static const struct command npu_commands[] = {
 	{ "info", "describe the device and what it has done", info_command },
 	{ "matmul", "multiply matrices from .npy files", matmul_command },
 	{ "bench", "time an operation or a round trip", bench_command },
+	{ "estimate", "predict a network's cycles and energy", estimate_command },
 	{ NULL },
 };
 

@@ -15,6 +15,11 @@ tool_dep = declare_dependency(
 executable(
   'npu',
   'bench.c',
+  'estimate/estimate.c',
+  'estimate/print.c',
+  'estimate/roofline.c',
+  'estimate/sweep.c',
+  'estimate/topology.c',
   'info.c',
   'main.c',
   'matmul.c',
@@ -22,6 +27,6 @@ executable(
   'product.c',
   'report.c',
   c_args: '-DVERSION="@0@"'.format(meson.project_version()),
-  dependencies: [tool_dep, dependency('json-c'), dependency('libdrm')],
+  dependencies: [tool_dep, cc.find_library('csv'), dependency('json-c'), dependency('libdrm')],
   install: true,
 )
