@@ -22,7 +22,8 @@
 	X(RESET,	11,	EIO,		"the device was reset while it ran") \
 	X(NO_DEVICE,	12,	ENODEV,		"the device is gone")		\
 	X(BAD_STATE,	13,	EINVAL,		"the queue or context is missing or in use") \
-	X(INTERNAL,	14,	EIO,		"the device failed internally")
+	X(INTERNAL,	14,	EIO,		"the device failed internally") \
+	X(STALLED,	15,	ETIMEDOUT,	"the job stopped making progress")
 /* clang-format on */
 
 #define NPU_STATUS_ENUMERATOR(name, value, error, text) NPU_STATUS_##name = value,

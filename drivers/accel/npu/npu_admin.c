@@ -12,7 +12,8 @@
 
 /* An idle engine answers sooner than a sleep and an interrupt would take. */
 #define NPU_ADMIN_SPIN_US 40
-#define NPU_ADMIN_TIMEOUT (5 * HZ)
+/* How soon a lost interrupt is made up for. */
+#define NPU_ADMIN_POLL msecs_to_jiffies(10)
 
 static struct npu_admin_command *npu_admin_entry(struct npu_device *npu, u32 n)
 {
@@ -26,14 +27,14 @@ static bool npu_admin_usable(struct npu_device *npu)
 	return npu->state == NPU_DEVICE_RUNNING && !npu->admin.error;
 }
 
-static bool npu_admin_idle(struct npu_device *npu)
+static u32 npu_admin_done(struct npu_device *npu)
 {
-	return le32_to_cpu(READ_ONCE(npu->system->admin_done)) == npu->admin.written;
+	return le32_to_cpu(READ_ONCE(npu->system->admin_done));
 }
 
-static bool npu_admin_halted(struct npu_device *npu)
+static bool npu_admin_idle(struct npu_device *npu)
 {
-	return readl(npu->regs + NPU_REG_STATE) != NPU_STATE_RUNNING;
+	return npu_admin_done(npu) == npu->admin.written;
 }
 
 void npu_admin_reset(struct npu_device *npu)
@@ -51,20 +52,34 @@ void npu_admin_kick(struct npu_device *npu)
 		writel(npu->admin.written, npu->regs + NPU_REG_ADMIN_DOORBELL);
 }
 
+/* Sleeps for as long as commands keep finishing. */
+static int npu_admin_sleep(struct npu_device *npu)
+{
+	struct npu_progress progress = { .mark = U64_MAX };
+
+	writel(npu->admin.written, npu->regs + NPU_REG_ADMIN_NOTIFY);
+	while (!wait_event_timeout(npu->admin.wait, npu_admin_idle(npu), NPU_ADMIN_POLL)) {
+		if (readl(npu->regs + NPU_REG_STATE) != NPU_STATE_RUNNING)
+			return -ESHUTDOWN;
+		if (npu_progress_stopped(&progress, npu_admin_done(npu), true))
+			return -ETIMEDOUT;
+	}
+	return 0;
+}
+
 static int npu_admin_drain(struct npu_device *npu)
 {
 	struct npu_admin *admin = &npu->admin;
 	bool idle;
+	int ret;
 
 	npu_admin_kick(npu);
-	if (read_poll_timeout_atomic(npu_admin_idle, idle, idle, 1, NPU_ADMIN_SPIN_US, false,
-				     npu)) {
-		writel(admin->written, npu->regs + NPU_REG_ADMIN_NOTIFY);
-		wait_event_timeout(admin->wait, npu_admin_idle(npu) || npu_admin_halted(npu),
-				   NPU_ADMIN_TIMEOUT);
-		if (!npu_admin_idle(npu))
-			return -ETIMEDOUT;
-	}
+	ret = read_poll_timeout_atomic(npu_admin_idle, idle, idle, 1, NPU_ADMIN_SPIN_US, false,
+				       npu);
+	if (ret)
+		ret = npu_admin_sleep(npu);
+	if (ret)
+		return ret;
 
 	/* The device writes each status before the count. */
 	dma_rmb();
@@ -81,7 +96,10 @@ static int npu_admin_drain(struct npu_device *npu)
 	return 0;
 }
 
-/* Runs the commands pushed so far. After an error the device needs a reset. */
+/*
+ * Runs the commands pushed so far. The device needs a reset after any error:
+ * -ETIMEDOUT if it hangs, -ESHUTDOWN if it has halted, -EIO if it refused one.
+ */
 int npu_admin_wait(struct npu_device *npu)
 {
 	struct npu_admin *admin = &npu->admin;

@@ -46,7 +46,7 @@ static const struct vm_operations_struct npu_bo_vm_ops = {
 
 static int npu_bo_mmap(struct drm_gem_object *obj, struct vm_area_struct *vma)
 {
-	if (is_cow_mapping(vma->vm_flags))
+	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
 
 	if (to_npu_bo(obj)->kind == NPU_BO_KERNEL) {

@@ -1,14 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* All that differs between the supported kernels. A copy in a kernel tree needs none of it. */
+/*
+ * All that differs between the supported kernels. Stable series take backports,
+ * so the top-level Kbuild looks for each old interface, and not at the version.
+ */
 #ifndef NPU_COMPAT_H
 #define NPU_COMPAT_H
 
 #include <linux/dma-fence.h>
 #include <linux/module.h>
 
-#define NPU_IMPORT_DMA_BUF_NS MODULE_IMPORT_NS(DMA_BUF)
-#define NPU_DRIVER_DATE	      .date = "0",
-#define NPU_FENCE_OPS_64BIT   .use_64bit_seqno = true,
-#define dma_fence_init64      dma_fence_init
+#ifdef NPU_OLD_FENCE_SEQNO
+#define NPU_FENCE_OPS_64BIT .use_64bit_seqno = true,
+#define dma_fence_init64    dma_fence_init
+#else
+#define NPU_FENCE_OPS_64BIT
+#endif
+
+#ifdef NPU_OLD_IMPORT_NS
+#undef MODULE_IMPORT_NS
+#define MODULE_IMPORT_NS(ns) MODULE_INFO(import_ns, ns)
+#endif
 
 #endif /* NPU_COMPAT_H */

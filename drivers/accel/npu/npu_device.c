@@ -16,11 +16,11 @@
 #include "npu_drv.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
-#include "npu_status.h"
 #include "npu_vm.h"
 
-#define NPU_POLL_US	    20
-#define NPU_POLL_TIMEOUT_US (2 * USEC_PER_SEC)
+#define NPU_POLL_US 20
+/* A fault may strike again while the device is being started. */
+#define NPU_START_TRIES 3
 
 /* A BAR that is gone may read as zeroes or as ones. */
 static bool npu_device_present(struct npu_device *npu)
@@ -36,13 +36,41 @@ static int npu_device_poll(struct npu_device *npu, unsigned int reg, u32 mask, u
 		return -ENODEV;
 
 	return readl_poll_timeout(npu->regs + reg, value, (value & mask) == expected, NPU_POLL_US,
-				  NPU_POLL_TIMEOUT_US);
+				  npu_timeout_ms() * USEC_PER_MSEC);
 }
 
-static int npu_device_reset(struct npu_device *npu)
+static void npu_device_restore_config(struct npu_device *npu)
+{
+	struct pci_dev *pdev = to_pci_dev(npu->drm.dev);
+
+	pci_load_saved_state(pdev, npu->pci_state);
+	pci_restore_state(pdev);
+}
+
+static int npu_device_soft_reset(struct npu_device *npu)
 {
 	writel(NPU_CONTROL_RESET, npu->regs + NPU_REG_CONTROL);
 	return npu_device_poll(npu, NPU_REG_CONTROL, NPU_CONTROL_RESET, 0);
+}
+
+/* Ends all DMA, and wipes the device. */
+static int npu_device_reset(struct npu_device *npu)
+{
+	int ret = npu_device_soft_reset(npu);
+
+	if (ret != -ETIMEDOUT)
+		return ret;
+
+	drm_err(&npu->drm, "it ignores a reset: trying a function-level reset\n");
+	npu->resets[NPU_RESET_FUNCTION]++;
+
+	/* Not pci_reset_function(): it takes the device lock, under which remove() waits for us. */
+	ret = pcie_reset_flr(to_pci_dev(npu->drm.dev), PCI_RESET_DO_RESET);
+	if (ret)
+		return ret;
+
+	npu_device_restore_config(npu);
+	return npu_device_soft_reset(npu);
 }
 
 static void npu_device_add_counters(struct npu_device *npu, u64 *counters)
@@ -95,23 +123,30 @@ static int npu_device_start(struct npu_device *npu)
 
 	xa_for_each(&npu->queues, id, queue)
 		npu_queue_attach(queue);
+	npu_watchdog_start(npu);
 	return 0;
 }
 
-/* Parks the running job if the device still can, then wipes the device. */
-static int npu_device_stop(struct npu_device *npu)
+static void npu_device_detach_queues(struct npu_device *npu)
 {
 	struct npu_queue *queue;
 	unsigned long id;
 
-	lockdep_assert_held(&npu->hw_lock);
-
 	xa_for_each(&npu->queues, id, queue)
 		npu_queue_detach(queue);
+}
 
-	writel(0, npu->regs + NPU_REG_CONTROL);
-	if (npu_device_poll(npu, NPU_REG_STATE, NPU_STATE_RUNNING, 0) == -ETIMEDOUT)
-		drm_warn(&npu->drm, "the engine does not stop\n");
+/* With @park, lets the running job save itself first. Otherwise that job is lost. */
+static int npu_device_stop(struct npu_device *npu, bool park)
+{
+	lockdep_assert_held(&npu->hw_lock);
+
+	npu_device_detach_queues(npu);
+	if (park) {
+		writel(0, npu->regs + NPU_REG_CONTROL);
+		if (npu_device_poll(npu, NPU_REG_STATE, NPU_STATE_RUNNING, 0) == -ETIMEDOUT)
+			drm_err(&npu->drm, "the engine does not stop\n");
+	}
 
 	npu_device_add_counters(npu, npu->counters);
 	npu->state = NPU_DEVICE_STOPPED;
@@ -119,10 +154,15 @@ static int npu_device_stop(struct npu_device *npu)
 }
 
 /* Cuts the device off from memory for good, and ends every job in its place. */
-static void npu_device_abandon(struct npu_device *npu)
+static void npu_device_abandon(struct npu_device *npu, int error)
 {
 	struct npu_queue *queue;
 	unsigned long id;
+
+	if (npu->state == NPU_DEVICE_LOST)
+		return;
+	if (error)
+		drm_err(&npu->drm, "lost the device: %pe\n", ERR_PTR(error));
 
 	pci_clear_master(to_pci_dev(npu->drm.dev));
 	npu->state = NPU_DEVICE_LOST;
@@ -131,24 +171,40 @@ static void npu_device_abandon(struct npu_device *npu)
 		npu_queue_abort(queue, NPU_STATUS_NO_DEVICE);
 }
 
+/* Starts the device after a reset that gave @ret, or abandons it. */
+static void npu_device_revive(struct npu_device *npu, int ret)
+{
+	for (int tries = NPU_START_TRIES; !ret; tries--) {
+		/* Not around a reset, where the PCI core takes locks that probe allocates under. */
+		bool cookie = dma_fence_begin_signalling();
+
+		ret = npu_device_start(npu);
+		dma_fence_end_signalling(cookie);
+		if (!ret)
+			return;
+		if (tries > 1)
+			ret = npu_device_stop(npu, false);
+	}
+	npu_device_abandon(npu, ret);
+}
+
 /**
  * npu_device_recover() - Reset a running device and give it its state again.
  * @npu: The device, with &npu_device.hw_lock held.
+ * @reason: Why.
  *
  * Jobs go on from where they were parked. If the device does not come back, it is lost.
  */
-void npu_device_recover(struct npu_device *npu)
+void npu_device_recover(struct npu_device *npu, enum npu_dump_reason reason)
 {
-	bool cookie = dma_fence_begin_signalling();
-	int ret;
-
-	npu->resets++;
-	ret = npu_device_stop(npu) ?: npu_device_start(npu);
-	if (ret) {
-		drm_err(&npu->drm, "lost the device: %pe\n", ERR_PTR(ret));
-		npu_device_abandon(npu);
+	if (!npu_device_present(npu)) {
+		npu_device_abandon(npu, -ENODEV);
+		return;
 	}
-	dma_fence_end_signalling(cookie);
+
+	npu->resets[NPU_RESET_DEVICE]++;
+	npu_coredump(npu, reason, readl(npu->regs + NPU_REG_ACTIVE_QUEUE));
+	npu_device_revive(npu, npu_device_stop(npu, reason != NPU_DUMP_HANG));
 }
 
 /**
@@ -162,25 +218,66 @@ void npu_device_sync(struct npu_device *npu)
 {
 	int ret = npu_admin_wait(npu);
 
-	if (ret) {
-		drm_err(&npu->drm, "resetting after an admin command failed: %pe\n", ERR_PTR(ret));
-		npu_device_recover(npu);
-	}
+	if (ret == -ETIMEDOUT)
+		npu_device_recover(npu, NPU_DUMP_HANG);
+	else if (ret == -ESHUTDOWN)
+		npu_device_recover(npu, NPU_DUMP_HALT);
+	else if (ret)
+		npu_device_recover(npu, NPU_DUMP_REFUSAL);
 }
 
-static void npu_device_halt_work(struct work_struct *work)
+/* Parks its jobs, so that it can lose power or be reset. */
+void npu_device_suspend(struct npu_device *npu)
 {
-	struct npu_device *npu = container_of(work, struct npu_device, halt_work);
+	int ret;
 
 	guard(mutex)(&npu->hw_lock);
 
-	if (npu->state != NPU_DEVICE_RUNNING ||
-	    readl(npu->regs + NPU_REG_STATE) == NPU_STATE_RUNNING)
+	ret = npu->state == NPU_DEVICE_RUNNING ? npu_device_stop(npu, true) : 0;
+	if (ret)
+		npu_device_abandon(npu, ret);
+}
+
+void npu_device_resume(struct npu_device *npu)
+{
+	guard(mutex)(&npu->hw_lock);
+
+	if (npu->state == NPU_DEVICE_STOPPED)
+		npu_device_revive(npu, npu_device_reset(npu));
+}
+
+/* For a link that is about to be reset, and over which the device cannot be told to stop. */
+void npu_device_freeze(struct npu_device *npu)
+{
+	guard(mutex)(&npu->hw_lock);
+
+	if (npu->state != NPU_DEVICE_RUNNING)
 		return;
 
-	drm_err(&npu->drm, "resetting after a halt: %s\n",
-		npu_failure_info(readl(npu->regs + NPU_REG_HALT_STATUS))->text);
-	npu_device_recover(npu);
+	npu->resets[NPU_RESET_DEVICE]++;
+	npu_device_detach_queues(npu);
+	npu_device_add_counters(npu, npu->counters);
+	pci_clear_master(to_pci_dev(npu->drm.dev));
+	npu->state = NPU_DEVICE_STOPPED;
+}
+
+/* Undoes npu_device_freeze(), once the link is back. */
+int npu_device_thaw(struct npu_device *npu)
+{
+	guard(mutex)(&npu->hw_lock);
+
+	if (npu->state == NPU_DEVICE_STOPPED) {
+		npu_device_restore_config(npu);
+		npu_device_revive(npu, npu_device_reset(npu));
+	}
+	return npu->state == NPU_DEVICE_RUNNING ? 0 : -ENODEV;
+}
+
+void npu_device_lose(struct npu_device *npu, int error)
+{
+	guard(mutex)(&npu->hw_lock);
+
+	npu_device_abandon(npu, error);
 }
 
 static irqreturn_t npu_device_admin_irq(int irq, void *data)
@@ -188,7 +285,7 @@ static irqreturn_t npu_device_admin_irq(int irq, void *data)
 	struct npu_device *npu = data;
 
 	if (readl(npu->regs + NPU_REG_STATE) == NPU_STATE_HALTED)
-		queue_work(npu->fence_wq, &npu->halt_work);
+		npu_watchdog_wake(npu);
 	wake_up(&npu->admin.wait);
 	return IRQ_HANDLED;
 }
@@ -297,6 +394,29 @@ static void npu_device_free_wq(struct drm_device *drm, void *wq)
 	destroy_workqueue(wq);
 }
 
+static void npu_device_free_config(struct drm_device *drm, void *state)
+{
+	kfree(state);
+}
+
+/* In a copy, since power management uses up the PCI core's own. */
+static int npu_device_save_config(struct npu_device *npu)
+{
+	struct pci_dev *pdev = to_pci_dev(npu->drm.dev);
+	int ret;
+
+	ret = pci_save_state(pdev);
+	if (ret)
+		return ret;
+
+	npu->pci_state = pci_store_saved_state(pdev);
+	pci_load_saved_state(pdev, NULL);
+	if (!npu->pci_state)
+		return -ENOMEM;
+
+	return drmm_add_action_or_reset(&npu->drm, npu_device_free_config, npu->pci_state);
+}
+
 static int npu_device_init_software(struct npu_device *npu)
 {
 	struct drm_device *drm = &npu->drm;
@@ -304,7 +424,7 @@ static int npu_device_init_software(struct npu_device *npu)
 	xa_init_flags(&npu->contexts, XA_FLAGS_ALLOC1);
 	xa_init_flags(&npu->queues, XA_FLAGS_ALLOC);
 	INIT_LIST_HEAD(&npu->dma_mappings);
-	INIT_WORK(&npu->halt_work, npu_device_halt_work);
+	npu_watchdog_init(npu);
 	init_waitqueue_head(&npu->admin.wait);
 
 	npu->fence_wq = alloc_workqueue("npu-fence", WQ_MEM_RECLAIM | WQ_HIGHPRI | WQ_UNBOUND, 0);
@@ -313,7 +433,8 @@ static int npu_device_init_software(struct npu_device *npu)
 
 	return drmm_add_action_or_reset(drm, npu_device_free_wq, npu->fence_wq) ?:
 		       drmm_mutex_init(drm, &npu->hw_lock)			?:
-		       drmm_mutex_init(drm, &npu->dma_lock);
+		       drmm_mutex_init(drm, &npu->dma_lock)			?:
+		       npu_coredump_init(npu);
 }
 
 /* Brings the device up. npu_device_fini() undoes it. */
@@ -336,12 +457,17 @@ int npu_device_init(struct npu_device *npu)
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
 
 	/* The reset comes before bus mastering: a previous kernel may have left it running. */
-	ret = npu_device_identify(npu) ?: npu_device_reset(npu) ?: npu_device_init_software(npu);
+	ret = npu_device_identify(npu)		 ?:
+		      npu_device_soft_reset(npu) ?:
+						   npu_device_init_software(npu);
 	if (ret)
 		return ret;
 
 	pci_set_master(pdev);
-	ret = npu_sram_init(npu) ?: npu_device_init_system_vm(npu) ?: npu_device_init_irqs(npu);
+	ret = npu_sram_init(npu)		     ?:
+		      npu_device_init_system_vm(npu) ?:
+		      npu_device_init_irqs(npu)	     ?:
+						       npu_device_save_config(npu);
 	if (!ret) {
 		guard(mutex)(&npu->hw_lock);
 		ret = npu_device_start(npu);
@@ -354,18 +480,19 @@ int npu_device_init(struct npu_device *npu)
 /* Stops the device for good, and ends every job. */
 void npu_device_shut_down(struct npu_device *npu)
 {
-	disable_work_sync(&npu->halt_work);
+	disable_delayed_work_sync(&npu->watchdog.work);
 
 	guard(mutex)(&npu->hw_lock);
 
 	if (npu->state == NPU_DEVICE_RUNNING)
-		npu_device_stop(npu);
-	npu_device_abandon(npu);
+		npu_device_stop(npu, false);
+	npu_device_abandon(npu, 0);
 }
 
 /* Lets go of the hardware. Buffers keep their pages, and files stay safe to close. */
 void npu_device_fini(struct npu_device *npu)
 {
 	npu_device_shut_down(npu);
+	disable_work_sync(&npu->dump_work);
 	npu_dma_unmap_all(npu);
 }

@@ -14,9 +14,12 @@
 #include <npu/rings.h>
 
 #include "npu_admin.h"
+#include "npu_coredump.h"
+#include "npu_watchdog.h"
 
 struct npu_sram;
 struct npu_vm;
+struct pci_saved_state;
 
 /**
  * DOC: Locking
@@ -57,6 +60,20 @@ enum npu_device_state {
 };
 
 /**
+ * enum npu_reset - The steps of recovery.
+ * @NPU_RESET_QUEUE: The watchdog ended a job, and restarted its queue.
+ * @NPU_RESET_DEVICE: The device was reset, and given its state again.
+ * @NPU_RESET_FUNCTION: It ignored a reset, and got a function-level one.
+ * @NPU_NUM_RESETS: How many steps there are.
+ */
+enum npu_reset {
+	NPU_RESET_QUEUE,
+	NPU_RESET_DEVICE,
+	NPU_RESET_FUNCTION,
+	NPU_NUM_RESETS
+};
+
+/**
  * struct npu_device - One NPU. Files, buffers and fences keep it past its removal.
  * @drm: The DRM device.
  * @regs: The registers. Touch them only under @hw_lock with @state running, or
@@ -64,22 +81,25 @@ enum npu_device_state {
  * @info: Geometry and limits. Constant.
  * @num_queues: Queues that the hardware has. Constant.
  * @num_contexts: Contexts that the hardware has. Constant.
+ * @pci_state: Its configuration space, for after a reset. Constant.
  * @system_vm: Context 0, through which the device finds its rings.
  * @system: The system area.
  * @sram: The weight SRAM.
- * @hw_lock: Protects @sram, @state, @admin, @counters and @resets. Entries
- *	leave @contexts and @queues only under it.
+ * @hw_lock: Protects @sram, and all from here to @dump. Entries leave
+ *	@contexts and @queues only under it.
  * @state: See &enum npu_device_state.
  * @admin: The admin ring.
  * @counters: What the device had counted when it last stopped.
- * @resets: How often it had to be recovered.
+ * @resets: How many of each &enum npu_reset there have been.
+ * @watchdog: See &struct npu_watchdog.
+ * @dump: Room for a devcoredump. While its magic is set it belongs to @dump_work.
  * @contexts: Each &struct npu_vm that has a context, by its number.
  * @queues: Each &struct npu_queue, by its hardware id.
  * @armed: The queues that may have raised the job interrupt.
  * @dma_lock: Protects @dma_mappings.
  * @dma_mappings: Each &struct npu_dma_mapping, for removal to undo.
  * @fence_wq: Runs the work that fences depend on, which never allocates.
- * @halt_work: Recovers a device that has halted.
+ * @dump_work: Publishes @dump.
  */
 struct npu_device {
 	struct drm_device drm;
@@ -87,6 +107,7 @@ struct npu_device {
 	struct drm_npu_device_info info;
 	u32 num_queues;
 	u32 num_contexts;
+	struct pci_saved_state *pci_state;
 	struct npu_vm *system_vm;
 	struct npu_system_area *system;
 	struct npu_sram *sram;
@@ -95,7 +116,9 @@ struct npu_device {
 	enum npu_device_state state;
 	struct npu_admin admin;
 	u64 counters[NPU_NUM_COUNTERS];
-	unsigned int resets;
+	unsigned int resets[NPU_NUM_RESETS];
+	struct npu_watchdog watchdog;
+	struct npu_dump *dump;
 	struct xarray contexts;
 	struct xarray queues;
 	DECLARE_BITMAP(armed, NPU_MAX_QUEUES);
@@ -104,7 +127,7 @@ struct npu_device {
 	struct list_head dma_mappings;
 
 	struct workqueue_struct *fence_wq;
-	struct work_struct halt_work;
+	struct work_struct dump_work;
 };
 
 static inline struct npu_device *to_npu_device(struct drm_device *drm)
@@ -116,7 +139,12 @@ int npu_device_init(struct npu_device *npu);
 void npu_device_shut_down(struct npu_device *npu);
 void npu_device_fini(struct npu_device *npu);
 void npu_device_sync(struct npu_device *npu);
-void npu_device_recover(struct npu_device *npu);
+void npu_device_recover(struct npu_device *npu, enum npu_dump_reason reason);
+void npu_device_suspend(struct npu_device *npu);
+void npu_device_resume(struct npu_device *npu);
+void npu_device_freeze(struct npu_device *npu);
+int npu_device_thaw(struct npu_device *npu);
+void npu_device_lose(struct npu_device *npu, int error);
 void npu_device_read_counters(struct npu_device *npu, u64 counters[NPU_NUM_COUNTERS]);
 
 #endif /* NPU_DEVICE_H */

@@ -47,10 +47,20 @@ void npu_dma_unmap_all(struct npu_device *npu)
 	}
 }
 
+static bool npu_dma_needs_sync(struct device *dev, dma_addr_t address)
+{
+	/* DMA debugging wants to see every sync, so behind an IOMMU it always asks for them. */
+	if (IS_ENABLED(CONFIG_DMA_API_DEBUG) && device_iommu_mapped(dev))
+		return false;
+
+	return dma_need_sync(dev, address);
+}
+
 /* A submit names no buffers, so there is never a moment to sync or bounce them. */
 int npu_dma_check(struct npu_device *npu, dma_addr_t address, size_t size)
 {
-	if (!IS_ALIGNED(address | size, NPU_PAGE_SIZE) || dma_need_sync(npu->drm.dev, address)) {
+	if (!IS_ALIGNED(address | size, NPU_PAGE_SIZE) ||
+	    npu_dma_needs_sync(npu->drm.dev, address)) {
 		drm_dbg(&npu->drm, "memory at %pad is not whole, coherent pages\n", &address);
 		return -EOPNOTSUPP;
 	}

@@ -10,8 +10,8 @@
 #include <drm/drm_ioctl.h>
 
 #include "npu_bo.h"
-#include "npu_compat.h"
 #include "npu_drv.h"
+#include "npu_pm.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
 #include "npu_stats.h"
@@ -112,22 +112,22 @@ static const struct file_operations npu_fops = {
 	.show_fdinfo = drm_show_fdinfo,
 };
 
-static const struct drm_driver npu_drm_driver = { .driver_features = DRIVER_COMPUTE_ACCEL |
-								     DRIVER_GEM | DRIVER_SYNCOBJ |
-								     DRIVER_SYNCOBJ_TIMELINE,
-						  .open = npu_open,
-						  .postclose = npu_postclose,
-						  .show_fdinfo = npu_show_fdinfo,
-						  .gem_create_object = npu_bo_alloc_shmem,
-						  .gem_prime_import = npu_prime_import,
-						  .ioctls = npu_ioctls,
-						  .num_ioctls = ARRAY_SIZE(npu_ioctls),
-						  .fops = &npu_fops,
-						  .name = "npu",
-						  .desc = "Systolic-array NPU",
-						  .major = 1,
-						  .minor = 0,
-						  NPU_DRIVER_DATE };
+static const struct drm_driver npu_drm_driver = {
+	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
+			   DRIVER_SYNCOBJ_TIMELINE,
+	.open = npu_open,
+	.postclose = npu_postclose,
+	.show_fdinfo = npu_show_fdinfo,
+	.gem_create_object = npu_bo_alloc_shmem,
+	.gem_prime_import = npu_prime_import,
+	.ioctls = npu_ioctls,
+	.num_ioctls = ARRAY_SIZE(npu_ioctls),
+	.fops = &npu_fops,
+	.name = "npu",
+	.desc = "Systolic-array NPU",
+	.major = 1,
+	.minor = 0,
+};
 
 static int npu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
@@ -150,6 +150,7 @@ static int npu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	}
 
 	npu_debugfs_init(npu);
+	npu_pm_enable(npu);
 	return 0;
 }
 
@@ -157,6 +158,7 @@ static void npu_remove(struct pci_dev *pdev)
 {
 	struct npu_device *npu = pci_get_drvdata(pdev);
 
+	npu_pm_disable(npu);
 	drm_dev_unplug(&npu->drm);
 	npu_device_fini(npu);
 }
@@ -177,6 +179,8 @@ static struct pci_driver npu_pci_driver = {
 	.probe = npu_probe,
 	.remove = npu_remove,
 	.shutdown = npu_shutdown,
+	.err_handler = &npu_error_handlers,
+	.driver.pm = pm_ptr(&npu_pm_ops),
 	.dev_groups = npu_sysfs_groups,
 };
 

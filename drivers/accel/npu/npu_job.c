@@ -5,6 +5,7 @@
 
 #include "npu_drv.h"
 #include "npu_fence.h"
+#include "npu_pm.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
 #include "npu_status.h"
@@ -52,7 +53,7 @@ bool npu_queue_peek(struct npu_queue *queue, u64 seqno, int *error)
 	/* The sequence number is cleared before the rest changes, and written after. */
 	dma_rmb();
 	failed = le64_to_cpu(READ_ONCE(completion->failed_seqno));
-	if (failed == seqno)
+	if (failed >= seqno)
 		*error = npu_failure_info(le32_to_cpu(READ_ONCE(completion->status)))->error;
 	else
 		*error = failed ? -ECANCELED : 0;
@@ -176,6 +177,13 @@ u64 npu_queue_oldest_epoch(struct npu_queue *queue)
 	return epoch;
 }
 
+static void npu_queue_set_idle(struct npu_queue *queue)
+{
+	if (queue->busy)
+		npu_pm_release(queue->npu);
+	queue->busy = false;
+}
+
 static void npu_queue_tick_work(struct work_struct *work)
 {
 	struct npu_queue *queue = container_of(work, struct npu_queue, tick_work.work);
@@ -184,8 +192,8 @@ static void npu_queue_tick_work(struct work_struct *work)
 		npu_queue_retire_locked(queue);
 
 		/* A whole tick must pass in peace, or a busy client would restart it each time. */
-		queue->busy = queue->retired != queue->submitted ||
-			      queue->ticked != queue->submitted;
+		if (queue->retired == queue->submitted && queue->ticked == queue->submitted)
+			npu_queue_set_idle(queue);
 		queue->ticked = queue->submitted;
 		if (queue->busy)
 			queue_delayed_work(npu_cleanup_wq, &queue->tick_work, NPU_TICK);
@@ -277,6 +285,8 @@ static void npu_queue_release_work(struct work_struct *work)
  * @entry: The job.
  * @dependencies: What it waits for, which the queue will free, or NULL.
  *
+ * If the queue was not busy, the caller must go on to npu_pm_wake().
+ *
  * Return: Its sequence number.
  */
 u64 npu_queue_push_locked(struct npu_queue *queue, const struct npu_ring_entry *entry,
@@ -299,6 +309,7 @@ u64 npu_queue_push_locked(struct npu_queue *queue, const struct npu_ring_entry *
 		npu_queue_await_locked(queue, seqno);
 	if (!queue->busy) {
 		queue->busy = true;
+		npu_pm_hold(queue->npu);
 		queue_delayed_work(npu_cleanup_wq, &queue->tick_work, NPU_TICK);
 	}
 	return seqno;
@@ -321,6 +332,44 @@ static void npu_queue_write_failure(struct npu_queue *queue, u64 seqno, enum npu
 	WRITE_ONCE(completion->seqno, cpu_to_le64(seqno));
 }
 
+/* Gives the jobs up to @last that have no completion one with @status, and retires them. */
+static void npu_queue_fail_locked(struct npu_queue *queue, u64 last, enum npu_status status)
+{
+	npu_queue_retire_locked(queue);
+	while (queue->retired < last) {
+		npu_queue_write_failure(queue, queue->retired + 1, status);
+		npu_queue_retire_locked(queue);
+	}
+}
+
+/* The same for a queue that the device does not have. @last must have been rung. */
+void npu_queue_fail_through(struct npu_queue *queue, u64 last, enum npu_status status)
+{
+	scoped_guard(spinlock_irq, &queue->lock)
+		npu_queue_fail_locked(queue, last, status);
+}
+
+/*
+ * For a queue that the device does not have: gives the last job that was begun
+ * and cannot be continued, if any job up to it has no completion. Otherwise 0.
+ */
+u64 npu_queue_last_begun(struct npu_queue *queue)
+{
+	const struct npu_queue_save *save = &queue->area->save;
+	u64 last = le64_to_cpu(save->seqno);
+
+	if (last && le32_to_cpu(save->state) == NPU_SAVE_PARKED)
+		last--;
+
+	scoped_guard(spinlock_irq, &queue->lock) {
+		npu_queue_retire_locked(queue);
+		last = min(last, queue->rung);
+		if (last <= queue->retired)
+			last = 0;
+	}
+	return last;
+}
+
 /**
  * npu_queue_abort() - End all the jobs of a queue, in order, and refuse new ones.
  * @queue: A queue that the device no longer has, with &npu_device.hw_lock held.
@@ -338,12 +387,9 @@ void npu_queue_abort(struct npu_queue *queue, enum npu_status status)
 	scoped_guard(spinlock_irq, &queue->lock) {
 		queue->attached = false;
 		queue->error = status == NPU_STATUS_NO_DEVICE ? -ENODEV : -ENOENT;
-		npu_queue_retire_locked(queue);
-
-		for (u64 seqno = queue->retired + 1; seqno <= queue->submitted; seqno++)
-			npu_queue_write_failure(queue, seqno, status);
 		queue->rung = queue->submitted;
-		npu_queue_retire_locked(queue);
+		npu_queue_fail_locked(queue, queue->submitted, status);
+		npu_queue_set_idle(queue);
 	}
 
 	/* Outside the lock, as the fences may be anyone's. No job will use these entries again. */

@@ -125,4 +125,4 @@ struct drm_gem_object *npu_prime_import(struct drm_device *drm, struct dma_buf *
 	return ret ? ERR_PTR(ret) : &no_free_ptr(bo)->shmem.base;
 }
 
-NPU_IMPORT_DMA_BUF_NS;
+MODULE_IMPORT_NS("DMA_BUF");

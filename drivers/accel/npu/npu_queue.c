@@ -9,6 +9,7 @@
 
 #include "npu_bo.h"
 #include "npu_drv.h"
+#include "npu_pm.h"
 #include "npu_queue.h"
 #include "npu_vm.h"
 
@@ -60,10 +61,10 @@ void npu_queue_load(struct npu_queue *queue)
 	if (!queue->live)
 		return;
 
-	scoped_guard(spinlock_irq, &queue->lock) {
-		npu_queue_retire_locked(queue);
-		args.queue.completed = cpu_to_le64(queue->retired);
-	}
+	/* Whatever became of these jobs' completions, the jobs must not run twice. */
+	npu_queue_fail_through(queue, npu_queue_last_begun(queue), NPU_STATUS_RESET);
+
+	args.queue.completed = cpu_to_le64(READ_ONCE(queue->retired));
 	args.queue.area = cpu_to_le64(NPU_QUEUE_AREA(queue->id));
 	args.queue.completions = cpu_to_le64(NPU_QUEUE_COMPLETIONS(queue->id));
 	args.queue.context = cpu_to_le16(queue->vm->context);
@@ -118,28 +119,36 @@ void npu_queue_detach(struct npu_queue *queue)
 	}
 }
 
-static int npu_queue_start(struct npu_queue *queue)
+/* Puts the queue on the device, with &npu_device.hw_lock held. */
+void npu_queue_hand_over(struct npu_queue *queue)
 {
-	struct npu_device *npu = queue->npu;
-
-	guard(mutex)(&npu->hw_lock);
-
 	queue->live = true;
 	npu_queue_load(queue);
-	npu_device_sync(npu);
+	npu_device_sync(queue->npu);
 	npu_queue_attach(queue);
-	return npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
+}
+
+/* Takes it off again, and leaves its unfinished jobs to the caller. */
+void npu_queue_take_back(struct npu_queue *queue)
+{
+	npu_queue_detach(queue);
+	queue->live = false;
+	npu_admin_push(queue->npu, NPU_ADMIN_QUEUE_DESTROY, queue->id, NULL);
+	npu_device_sync(queue->npu);
+}
+
+static int npu_queue_start(struct npu_queue *queue)
+{
+	guard(mutex)(&queue->npu->hw_lock);
+
+	npu_queue_hand_over(queue);
+	return queue->npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
 }
 
 static void npu_queue_stop(struct npu_queue *queue)
 {
-	struct npu_device *npu = queue->npu;
-
-	scoped_guard(mutex, &npu->hw_lock) {
-		npu_queue_detach(queue);
-		queue->live = false;
-		npu_admin_push(npu, NPU_ADMIN_QUEUE_DESTROY, queue->id, NULL);
-		npu_device_sync(npu);
+	scoped_guard(mutex, &queue->npu->hw_lock) {
+		npu_queue_take_back(queue);
 		npu_queue_abort(queue, NPU_STATUS_CANCELLED);
 	}
 	disable_delayed_work_sync(&queue->tick_work);
@@ -266,10 +275,10 @@ int npu_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file *
 		return npu_reject(npu, -EACCES, "high priority needs CAP_SYS_NICE");
 	priority = array_index_nospec(args->priority, ARRAY_SIZE(priorities));
 
-	if (!drm_dev_enter(drm, &idx))
+	if (!npu_pm_enter(npu, &idx))
 		return -ENODEV;
 	queue = npu_queue_create(client->vm, priorities[priority]);
-	drm_dev_exit(idx);
+	npu_pm_exit(npu, idx);
 	if (IS_ERR(queue))
 		return PTR_ERR(queue);
 

@@ -9,6 +9,8 @@
 
 #include <npu/rings.h>
 
+#include "npu_watchdog.h"
+
 struct drm_device;
 struct drm_file;
 struct npu_client;
@@ -70,6 +72,7 @@ struct npu_failure {
  * @completions: What became of its last jobs.
  * @fence_context: The timeline of its fences.
  * @live: Whether the device is to know it. Under &npu_device.hw_lock.
+ * @progress: When it last moved. Under the same lock.
  * @lock: Protects all from here to @jobs, and is the lock of its fences.
  * @attached: Whether the device has the queue, so that @regs may be touched.
  * @error: 0, or why it takes no more jobs.
@@ -77,7 +80,7 @@ struct npu_failure {
  * @rung: The last job that the device may run. The next one has dependencies.
  * @retired: The last job whose completion the driver has dealt with.
  * @armed: The first awaited job, at which the device interrupts, or 0.
- * @busy: Whether @tick_work is keeping an eye on it.
+ * @busy: Whether @tick_work is keeping an eye on it, and it keeps the device awake.
  * @ticked: What @submitted was at the last tick.
  * @eventfd: Signalled when jobs retire, or NULL.
  * @past_engine_ns: Its engine time up to when it was last detached.
@@ -107,6 +110,7 @@ struct npu_queue {
 	struct npu_completion *completions;
 	u64 fence_context;
 	bool live;
+	struct npu_progress progress;
 
 	spinlock_t lock; /* see above */
 	bool attached;
@@ -145,6 +149,8 @@ DEFINE_FREE(npu_queue, struct npu_queue *, npu_queue_put(_T))
 void npu_queue_load(struct npu_queue *queue);
 void npu_queue_attach(struct npu_queue *queue);
 void npu_queue_detach(struct npu_queue *queue);
+void npu_queue_hand_over(struct npu_queue *queue);
+void npu_queue_take_back(struct npu_queue *queue);
 u64 npu_queue_engine_ns(struct npu_queue *queue);
 void npu_queue_close_all(struct drm_file *file);
 
@@ -162,6 +168,8 @@ int npu_queue_past_result_locked(struct npu_queue *queue, u64 seqno);
 void npu_queue_retire_locked(struct npu_queue *queue);
 void npu_queue_retire(struct npu_queue *queue);
 u64 npu_queue_oldest_epoch(struct npu_queue *queue);
+u64 npu_queue_last_begun(struct npu_queue *queue);
+void npu_queue_fail_through(struct npu_queue *queue, u64 last, enum npu_status status);
 void npu_queue_abort(struct npu_queue *queue, enum npu_status status);
 void npu_dependencies_free(struct npu_dependencies *dependencies);
 

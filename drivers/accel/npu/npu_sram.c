@@ -7,6 +7,7 @@
 
 #include "npu_bo.h"
 #include "npu_drv.h"
+#include "npu_pm.h"
 #include "npu_sram.h"
 #include "npu_trace.h"
 #include "npu_vm.h"
@@ -277,32 +278,43 @@ void npu_sram_remove_client(struct npu_client *client)
 	npu_residency_remove_client(&client->npu->sram->residency, &client->residency);
 }
 
+static int npu_sram_steer(struct npu_client *client, struct npu_matrix *matrix, u32 op)
+{
+	struct npu_device *npu = client->npu;
+
+	switch (op) {
+	case DRM_NPU_RESIDENCY_PREFETCH:
+		scoped_guard(npu_sram, npu)
+			npu_residency_prefetch(&npu->sram->residency, &matrix->residency,
+					       &client->residency);
+		return 0;
+	case DRM_NPU_RESIDENCY_PIN:
+		return npu_sram_pin(client, matrix);
+	case DRM_NPU_RESIDENCY_UNPIN:
+		npu_sram_unpin(client, matrix);
+		return 0;
+	default:
+		return npu_reject(npu, -EINVAL, "unknown residency op %u", op);
+	}
+}
+
 int npu_residency_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct npu_client *client = to_npu_client(file);
 	struct drm_npu_residency *args = data;
 	struct npu_bo *bo __free(npu_bo) = npu_bo_lookup(file, args->handle);
-	struct npu_device *npu = client->npu;
+	struct npu_device *npu = to_npu_device(drm);
+	int ret, idx;
 
 	if (!bo)
 		return -ENOENT;
 	if (!npu_bo_is_sealed(bo))
 		return npu_reject(npu, -EINVAL, "only sealed weights can be in the SRAM");
 
-	switch (args->op) {
-	case DRM_NPU_RESIDENCY_PREFETCH:
-		scoped_guard(npu_sram, npu)
-			npu_residency_prefetch(&npu->sram->residency, &bo->matrix->residency,
-					       &client->residency);
-		return 0;
-	case DRM_NPU_RESIDENCY_PIN:
-		return npu_sram_pin(client, bo->matrix);
-	case DRM_NPU_RESIDENCY_UNPIN:
-		npu_sram_unpin(client, bo->matrix);
-		return 0;
-	default:
-		return npu_reject(npu, -EINVAL, "unknown residency op %u", args->op);
-	}
+	if (!npu_pm_enter(npu, &idx))
+		return -ENODEV;
+	ret = npu_sram_steer(to_npu_client(file), bo->matrix, args->op);
+	npu_pm_exit(npu, idx);
+	return ret;
 }
 
 void npu_sram_describe(struct npu_matrix *matrix, struct drm_npu_bo_info *info)

@@ -29,38 +29,40 @@ void npu_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 }
 
 /**
- * struct npu_counter_attribute - A sysfs file for one of the device's counters.
+ * struct npu_counter_attribute - A sysfs file for one entry of an array of counts.
  * @attr: The file.
- * @counter: The counter.
+ * @index: The entry.
  */
 struct npu_counter_attribute {
 	struct device_attribute attr;
-	enum npu_counter counter;
+	unsigned int index;
 };
+
+static unsigned int npu_counter_index(struct device_attribute *attr)
+{
+	return container_of(attr, struct npu_counter_attribute, attr)->index;
+}
 
 static ssize_t npu_counter_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	enum npu_counter counter = container_of(attr, struct npu_counter_attribute, attr)->counter;
 	u64 counters[NPU_NUM_COUNTERS];
 
 	npu_device_read_counters(dev_get_drvdata(dev), counters);
-	return sysfs_emit(buf, "%llu\n", counters[counter]);
+	return sysfs_emit(buf, "%llu\n", counters[npu_counter_index(attr)]);
 }
 
-#define NPU_COUNTER_ATTR(name, id)                                                      \
-	(&(&(struct npu_counter_attribute){ __ATTR(name, 0444, npu_counter_show, NULL), \
-					    NPU_COUNTER_##id })                         \
-		  ->attr.attr)
-
-static ssize_t resets_show(struct device *dev, struct device_attribute *attr, char *buf)
+static ssize_t npu_resets_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct npu_device *npu = dev_get_drvdata(dev);
 
 	guard(mutex)(&npu->hw_lock);
 
-	return sysfs_emit(buf, "%u\n", npu->resets);
+	return sysfs_emit(buf, "%u\n", npu->resets[npu_counter_index(attr)]);
 }
-static DEVICE_ATTR_RO(resets);
+
+#define NPU_ATTR(name, show, index) \
+	(&(&(struct npu_counter_attribute){ __ATTR(name, 0444, show, NULL), index })->attr.attr)
+#define NPU_COUNTER_ATTR(name, id) NPU_ATTR(name, npu_counter_show, NPU_COUNTER_##id)
 
 static struct attribute *npu_counter_attrs[] = {
 	NPU_COUNTER_ATTR(jobs, JOBS),
@@ -84,7 +86,10 @@ static struct attribute *npu_counter_attrs[] = {
 	NPU_COUNTER_ATTR(sram_pj, SRAM_PJ),
 	NPU_COUNTER_ATTR(activation_pj, ACTIVATION_PJ),
 	NPU_COUNTER_ATTR(link_pj, LINK_PJ),
-	&dev_attr_resets.attr,
+	NPU_COUNTER_ATTR(parity_errors, PARITY_ERRORS),
+	NPU_ATTR(queue_resets, npu_resets_show, NPU_RESET_QUEUE),
+	NPU_ATTR(resets, npu_resets_show, NPU_RESET_DEVICE),
+	NPU_ATTR(function_resets, npu_resets_show, NPU_RESET_FUNCTION),
 	NULL
 };
 
@@ -136,7 +141,7 @@ static int npu_debugfs_reset_set(void *data, u64 value)
 	guard(mutex)(&npu->hw_lock);
 
 	if (npu->state == NPU_DEVICE_RUNNING)
-		npu_device_recover(npu);
+		npu_device_recover(npu, NPU_DUMP_REQUEST);
 	return npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
 }
 DEFINE_DEBUGFS_ATTRIBUTE(npu_debugfs_reset_fops, NULL, npu_debugfs_reset_set, "%llu\n");

@@ -10,6 +10,7 @@
 
 #include "npu_drv.h"
 #include "npu_fence.h"
+#include "npu_pm.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
 #include "npu_submit.h"
@@ -196,6 +197,7 @@ static void npu_submit_signal(struct npu_submit *submit, struct dma_fence *fence
 static int npu_submit_commit(struct npu_submit *submit, struct npu_queue *queue, u64 *blocker)
 {
 	struct dma_fence *fence = NULL;
+	bool was_busy;
 	u64 seqno;
 
 	scoped_guard(spinlock_irq, &queue->lock) {
@@ -212,6 +214,7 @@ static int npu_submit_commit(struct npu_submit *submit, struct npu_queue *queue,
 		}
 
 		/* Nothing can fail from here on. */
+		was_busy = queue->busy;
 		seqno = npu_queue_push_locked(queue, &submit->entry, submit->dependencies);
 		submit->dependencies = NULL;
 		submit->args->seqno = seqno;
@@ -219,6 +222,9 @@ static int npu_submit_commit(struct npu_submit *submit, struct npu_queue *queue,
 			fence = npu_fence_get_locked(queue, seqno, &submit->spare);
 	}
 
+	/* The job waits in the ring meanwhile. Its fence is published only after. */
+	if (!was_busy)
+		npu_pm_wake(queue->npu);
 	if (fence)
 		npu_submit_signal(submit, fence);
 	return 0;

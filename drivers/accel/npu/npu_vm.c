@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Address spaces: binding, unbinding and sealing. */
 
+#include <linux/highmem.h>
+
 #include <drm/drm_drv.h>
 
 #include "npu_bo.h"
 #include "npu_drv.h"
+#include "npu_pm.h"
 #include "npu_queue.h"
 #include "npu_sram.h"
 #include "npu_vm.h"
@@ -232,6 +235,31 @@ u64 npu_vm_engine_ns(struct npu_vm *vm)
 	return ns;
 }
 
+/*
+ * Copies from within one page of an ordinary buffer, for a devcoredump. That is
+ * made under an inner lock, so it goes without if the address space is in use.
+ */
+bool npu_vm_try_read(struct npu_vm *vm, u64 address, void *to, size_t size)
+{
+	struct drm_mm_node *range;
+	bool found = false;
+
+	if (address >= NPU_VA_END || !mutex_trylock(&vm->lock))
+		return false;
+
+	drm_mm_for_each_node_in_range(range, &vm->ranges, address, address + 1) {
+		struct npu_bo *bo = to_npu_binding(range)->bo;
+		u64 offset = address - range->start;
+
+		found = bo->kind == NPU_BO_DATA;
+		if (found)
+			memcpy_from_page(to, bo->shmem.pages[offset >> PAGE_SHIFT],
+					 offset_in_page(offset), size);
+	}
+	mutex_unlock(&vm->lock);
+	return found;
+}
+
 /* Gives 0 if the range is free, -EBUSY if it will be, or -EEXIST. */
 static int npu_vm_check_range(struct npu_vm *vm, u64 address, u64 size)
 {
@@ -411,9 +439,9 @@ int npu_seal_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (bo->kind != NPU_BO_WEIGHTS)
 		return npu_reject(npu, -EINVAL, "only weights can be sealed");
 
-	if (!drm_dev_enter(drm, &idx))
+	if (!npu_pm_enter(npu, &idx))
 		return -ENODEV;
 	ret = npu_vm_seal(to_npu_client(file)->vm, bo, args->metadata);
-	drm_dev_exit(idx);
+	npu_pm_exit(npu, idx);
 	return ret;
 }

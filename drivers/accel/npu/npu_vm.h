@@ -54,6 +54,7 @@ u64 npu_vm_engine_ns(struct npu_vm *vm);
 struct npu_bo *npu_vm_alloc(struct npu_vm *vm, u64 address, size_t size);
 void npu_vm_free(struct npu_vm *vm, u64 address, u64 size);
 void npu_vm_reap(struct npu_vm *vm);
+bool npu_vm_try_read(struct npu_vm *vm, u64 address, void *to, size_t size);
 
 int npu_bind_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int npu_unbind_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
