@@ -185,6 +185,11 @@ static bool run_next(struct npusim *sim, uint32_t number)
 	if (!done)
 		return false;
 
+	/* The command may free a tile's address or a context for reuse: no record may outlive it. */
+	sim->uses.due |= sim->uses.count > 0;
+	if (!npusim_uses_flush(sim))
+		return false;
+
 	memcpy(&cmd, entry, sizeof(cmd));
 	status = run(sim, &cmd);
 	if (status == NPUSIM_RETRY)

@@ -5,6 +5,7 @@
 
 #include <kselftest_harness.h>
 
+#include "common/jobs.h"
 #include "sharing_net.h"
 
 FIXTURE(sram)
@@ -39,7 +40,7 @@ static struct npu_weights_info layer_info(const struct net *net, unsigned int la
 {
 	struct npu_weights_info info;
 
-	must(npu_weights_get_info(net->weights[layer], &info));
+	MUST(npu_weights_get_info(net->weights[layer], &info));
 	return info;
 }
 
@@ -167,6 +168,21 @@ TEST_F(sram, freed_slots_never_give_stale_results)
 
 		net_run(filler, self->queue, 1);
 		ASSERT_LT(0, net_run(net, self->queue, 1 + seed % 4).weight_sram_bytes);
+		net_destroy(net);
+	}
+}
+
+/* Hits are reported late, by address, and must not be taken for those of a page's next tenant. */
+TEST_F(sram, new_weights_inherit_no_uses_from_freed_ones)
+{
+	for (unsigned int seed = 0; seed < 3; seed++) {
+		struct net *net = net_create_srams(self->dev, 0.9, seed);
+
+		net_run(net, self->queue, 20);
+		net_destroy(net);
+		net = net_create_srams(self->dev, 2, seed);
+		for (int pass = 0; pass < 3; pass++)
+			ASSERT_EQ(self->size, net_run(net, self->queue, 1).weight_sram_bytes);
 		net_destroy(net);
 	}
 }
