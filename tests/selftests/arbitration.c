@@ -8,6 +8,7 @@
 
 #include <kselftest_harness.h>
 
+#include "common/jobs.h"
 #include "sharing_crowd.h"
 #include "sharing_net.h"
 
@@ -44,11 +45,11 @@ static void queue_backlog(struct client *client, int gate)
 	struct npu_sync_point open = { 0 };
 	struct npu_submit_desc gated = { .wait = &open, .num_wait = 1 };
 
-	must(npu_sync_import(client->net->dev, gate, &open.sync));
+	MUST(npu_sync_import(client->net->dev, gate, &open.sync));
 	for (unsigned int i = 0; i < client->num_queues; i++) {
 		struct npu_queue *queue = client->next[i].queue;
 
-		must(npu_submit(queue, client->net->program, &gated, &client->next[i]));
+		MUST(npu_submit(queue, client->net->program, &gated, &client->next[i]));
 		for (unsigned int job = 1; job < BACKLOG; job++)
 			net_submit(client->net, queue);
 	}
@@ -78,9 +79,9 @@ static void compete(struct client *clients, unsigned int count)
 		prepare(&clients[i]);
 
 	net_stretch(blocker, queue, 500 * MS);
-	must(npu_sync_create(blocker->dev, &done.sync));
-	must(npu_submit(queue, blocker->program, &signal, NULL));
-	gate = must(npu_sync_export(done.sync));
+	MUST(npu_sync_create(blocker->dev, &done.sync));
+	MUST(npu_submit(queue, blocker->program, &signal, NULL));
+	gate = MUST(npu_sync_export(done.sync));
 	for (unsigned int i = 0; i < count; i++)
 		queue_backlog(&clients[i], gate);
 

@@ -10,6 +10,7 @@
 
 #include <kselftest_harness.h>
 
+#include "common/jobs.h"
 #include "common/process.h"
 #include "sharing_net.h"
 
@@ -56,7 +57,8 @@ static struct reply ask(struct peer peer, int request)
 	struct reply reply = { 0 };
 
 	if (write(peer.socket, &request, sizeof(request)) < 0 ||
-	    read(peer.socket, &reply, sizeof(reply)) != (request == EXIT ? 0 : sizeof(reply)))
+	    read(peer.socket, &reply, sizeof(reply)) !=
+		    (request == EXIT ? 0 : (ssize_t)sizeof(reply)))
 		errx(1, "the other process failed");
 	if (request == EXIT)
 		waitpid(peer.pid, NULL, 0);
@@ -190,7 +192,7 @@ TEST_F(sharing, exported_weights_share_their_slots_and_outlive_their_creator)
 	struct net_desc desc = { .m = 1, .k = 1024, .n = self->size / 2048, .layers = 1 };
 	struct net *net = net_create(creator, desc);
 	uint64_t bytes = net->bytes;
-	int fd = must(npu_weights_export(net->weights[0]));
+	int fd = MUST(npu_weights_export(net->weights[0]));
 	struct peer peer;
 
 	desc.exported = &fd;
@@ -229,7 +231,7 @@ TEST_F(sharing, exported_weights_cannot_be_written)
 	/* With the SRAM taken, the results come from the very pages that are exported. */
 	struct net *filler = net_create_srams(self->dev, 1.1, 1);
 	struct net *net = net_create_srams(self->dev, 0.05, 2);
-	int fd = must(npu_weights_export(net->weights[0]));
+	int fd = MUST(npu_weights_export(net->weights[0]));
 	pid_t pid = fork();
 
 	if (!pid)

@@ -6,10 +6,10 @@ sharing_dep = declare_dependency(
     'sharing',
     'sharing_crowd.c',
     'sharing_net.c',
-    dependencies: [libnpu_dep, threads_dep],
+    dependencies: [tool_dep, threads_dep],
   ),
   include_directories: '.',
-  dependencies: [libnpu_dep, threads_dep],
+  dependencies: [tool_dep, threads_dep],
 )
 executable('npu-bench-sharing', 'sharing.c', 'sharing_trace.c', dependencies: [sharing_dep, m_dep])
 

@@ -13,6 +13,7 @@
 #include "sharing_crowd.h"
 #include "sharing_net.h"
 #include "sharing_trace.h"
+#include "tool.h"
 
 #define TILE_BYTES	  4096
 #define CROWD_MS	  1000
@@ -47,7 +48,7 @@ static void measure_workload(const struct workload *workload)
 	struct trace trace;
 
 	if (device_info(dev).sram_used_bytes)
-		errx(1, "the SRAM is in use by another process");
+		die("the SRAM is in use by another process");
 
 	trace_generate(&trace, workload, 1);
 	for (unsigned int i = 0; i < workload->models; i++) {
@@ -130,9 +131,9 @@ static void measure_overtaking(void)
 		double start;
 
 		usleep(1000);
-		start = now_seconds();
-		must(npu_wait(net_submit(quick, urgent), NPU_FOREVER));
-		ms[count++] = (now_seconds() - start) * 1e3;
+		start = now();
+		check(npu_wait(net_submit(quick, urgent), NPU_FOREVER));
+		ms[count++] = (now() - start) * 1e3;
 		net_check(quick);
 	} while (count < MAX_SAMPLES && npu_wait(job, 0) == -ETIME);
 
@@ -148,12 +149,12 @@ static void measure_overtaking(void)
 
 static double time_submits(struct net *net, struct npu_queue *queue)
 {
-	double start = now_seconds(), us;
+	double start = now(), us;
 
 	for (int i = 0; i < SUBMITS_PER_ROUND; i++)
 		net_submit(net, queue);
-	us = (now_seconds() - start) * 1e6 / SUBMITS_PER_ROUND;
-	must(npu_queue_finish(queue));
+	us = (now() - start) * 1e6 / SUBMITS_PER_ROUND;
+	check(npu_queue_finish(queue));
 	net_check(net);
 	return us;
 }
@@ -170,7 +171,7 @@ static void measure_submit(void)
 
 		/* Exportable, so that each is a buffer of its own to the driver as well. */
 		for (int buffer = 0; buffer < buffers[i]; buffer++)
-			must_have(npu_alloc_exportable(dev, TILE_BYTES));
+			check(npu_alloc_exportable(dev, TILE_BYTES) ? 0 : -errno);
 		nets[i] = net_create(dev, small);
 		queues[i] = open_queue(dev, NPU_PRIORITY_NORMAL);
 	}
@@ -199,13 +200,13 @@ int main(int argc, char **argv)
 	int measured = 0;
 
 	setlinebuf(stdout);
-	for (size_t i = 0; i < sizeof(parts) / sizeof(*parts); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (argc == 1 || (argc == 2 && !strcmp(argv[1], parts[i].name))) {
 			parts[i].measure();
 			measured++;
 		}
 	}
 	if (!measured)
-		errx(2, "usage: npu-bench-sharing [sram|crowds|overtaking|submit]");
+		die_usage("usage: npu-bench-sharing [sram|crowds|overtaking|submit]");
 	return 0;
 }

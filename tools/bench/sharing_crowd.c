@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "sharing_crowd.h"
 #include "sharing_net.h"
+#include "tool.h"
 
 #define JOBS_IN_FLIGHT	 2
 #define PRODUCTS_PER_JOB 8
@@ -26,14 +26,6 @@ struct worker {
 	_Atomic uint64_t macs;
 	_Atomic uint64_t engine_ns;
 };
-
-double now_seconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 /* A long sum and a small output, so that one emulated CPU can check all that the engine does. */
 static struct net *create_job(struct npu_device *dev, unsigned int seed)
@@ -73,7 +65,7 @@ static void *work_as_thread(void *arg)
 	struct net *net = create_job(worker->dev, worker->id);
 
 	while (!worker->stop) {
-		must(npu_run(net->program));
+		check(npu_run(net->program));
 		net_check(net);
 		worker->macs += (uint64_t)PRODUCTS_PER_JOB * net->desc.m * net->desc.k *
 				net->desc.n;
@@ -100,7 +92,7 @@ static void reap(int options)
 	int status;
 
 	if (waitpid(-1, &status, options) > 0 && status)
-		errx(1, "a client failed");
+		die("a client failed");
 }
 
 static void await_progress(const struct worker *workers, unsigned int count,
@@ -116,7 +108,7 @@ static void await_progress(const struct worker *workers, unsigned int count,
 
 static struct crowd_work work_since(const struct worker *workers, const struct crowd_work *since)
 {
-	struct crowd_work work = { .seconds = now_seconds() - since->seconds };
+	struct crowd_work work = { .seconds = now() - since->seconds };
 
 	for (unsigned int i = 0; i < CROWD_MAX; i++) {
 		work.macs[i] = workers[i].macs - since->macs[i];

@@ -22,6 +22,4 @@ struct crowd_work {
 /* Starts counting once every worker has finished a job, and stops when each has done another. */
 struct crowd_work crowd_run(enum crowd_kind kind, unsigned int count, unsigned int min_ms);
 
-double now_seconds(void);
-
 #endif /* SHARING_CROWD_H */

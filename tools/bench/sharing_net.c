@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "sharing_net.h"
+#include "tool.h"
 
 /*
  * An emulated CPU has to compute the reference. So the input repeats after a
@@ -17,25 +18,11 @@
 /* Packing adds a little to each column. */
 #define SPARE_ROWS 16
 
-int must(int ret)
-{
-	if (ret < 0)
-		errx(1, "%s", npu_last_error());
-	return ret;
-}
-
-void *must_have(void *memory)
-{
-	if (!memory)
-		err(1, "cannot allocate memory");
-	return memory;
-}
-
 struct npu_device *open_client(void)
 {
 	struct npu_device *dev;
 
-	must(npu_open(NULL, &dev));
+	check(npu_open(NULL, &dev));
 	return dev;
 }
 
@@ -43,7 +30,7 @@ struct npu_queue *open_queue(struct npu_device *dev, enum npu_priority priority)
 {
 	struct npu_queue *queue;
 
-	must(npu_queue_create(dev, priority, &queue));
+	check(npu_queue_create(dev, priority, &queue));
 	return queue;
 }
 
@@ -51,7 +38,7 @@ struct npu_info device_info(struct npu_device *dev)
 {
 	struct npu_info info;
 
-	must(npu_get_info(dev, &info));
+	check(npu_get_info(dev, &info));
 	return info;
 }
 
@@ -59,7 +46,7 @@ struct npu_stats device_stats(struct npu_device *dev)
 {
 	struct npu_stats stats;
 
-	must(npu_get_stats(dev, &stats));
+	check(npu_get_stats(dev, &stats));
 	return stats;
 }
 
@@ -67,8 +54,8 @@ struct npu_stats job_stats(struct npu_job job)
 {
 	struct npu_stats stats;
 
-	must(npu_wait(job, NPU_FOREVER));
-	must(npu_job_stats(job, &stats));
+	check(npu_wait(job, NPU_FOREVER));
+	check(npu_job_stats(job, &stats));
 	return stats;
 }
 
@@ -117,35 +104,35 @@ static void make_weights(struct net *net, unsigned int layer, const int8_t *wide
 	struct npu_weights_info info;
 
 	if (net->desc.exported)
-		must(npu_weights_import(net->dev, net->desc.exported[layer], weights));
+		check(npu_weights_import(net->dev, net->desc.exported[layer], weights));
 	else
-		must(npu_weights_create(net->dev, &desc, weights));
-	must(npu_weights_get_info(*weights, &info));
+		check(npu_weights_create(net->dev, &desc, weights));
+	check(npu_weights_get_info(*weights, &info));
 	net->bytes += info.bytes;
 }
 
 struct net *net_create(struct npu_device *dev, struct net_desc desc)
 {
-	struct net *net = must_have(malloc(sizeof(*net)));
+	struct net *net = host_alloc(1, sizeof(*net));
 	size_t columns = wide_columns(&desc);
-	int8_t *wide = must_have(npu_alloc(dev, desc.k * columns));
+	int8_t *wide = device_alloc(dev, desc.k, columns);
 	uint64_t state = desc.seed;
 
 	*net = (struct net){
 		.desc = desc,
 		.dev = dev,
-		.weights = must_have(calloc(desc.layers, sizeof(struct npu_weights *))),
-		.x = must_have(npu_alloc(dev, (size_t)desc.m * desc.k)),
-		.y = must_have(npu_alloc(dev, sizeof(int32_t) * desc.layers * desc.m * desc.n)),
-		.expected = must_have(calloc(DISTINCT_ROWS * columns, sizeof(int32_t))),
+		.weights = host_alloc(desc.layers, sizeof(struct npu_weights *)),
+		.x = device_alloc(dev, desc.m, desc.k),
+		.y = device_alloc(dev, (size_t)desc.layers * desc.m, desc.n * sizeof(int32_t)),
+		.expected = host_alloc(DISTINCT_ROWS * columns, sizeof(int32_t)),
 	};
 	randomize(wide, desc.k * columns, &state);
 	make_input(net, wide, &state);
 	for (unsigned int layer = 0; layer < desc.layers; layer++)
 		make_weights(net, layer, wide);
-	must(npu_free(dev, wide));
+	check(npu_free(dev, wide));
 
-	must(npu_program_create(dev, &net->program));
+	check(npu_program_create(dev, &net->program));
 	net_repeat(net, 1);
 	return net;
 }
@@ -169,8 +156,8 @@ void net_destroy(struct net *net)
 	npu_program_destroy(net->program);
 	for (unsigned int layer = 0; layer < net->desc.layers; layer++)
 		npu_weights_destroy(net->weights[layer]);
-	must(npu_free(net->dev, net->x));
-	must(npu_free(net->dev, net->y));
+	check(npu_free(net->dev, net->x));
+	check(npu_free(net->dev, net->y));
 	free(net->weights);
 	free(net->expected);
 	free(net);
@@ -178,7 +165,7 @@ void net_destroy(struct net *net)
 
 void net_repeat(struct net *net, unsigned int times)
 {
-	must(npu_program_reset(net->program));
+	check(npu_program_reset(net->program));
 	for (size_t i = 0; i < (size_t)times * net->desc.layers; i++) {
 		size_t layer = i % net->desc.layers;
 		struct npu_matmul_desc matmul = {
@@ -188,7 +175,7 @@ void net_repeat(struct net *net, unsigned int times)
 			.y = { net->y + layer * net->desc.m * net->desc.n, NPU_S32 },
 		};
 
-		must(npu_record_matmul(net->program, &matmul));
+		check(npu_record_matmul(net->program, &matmul));
 	}
 }
 
@@ -210,7 +197,7 @@ struct npu_job net_submit(struct net *net, struct npu_queue *queue)
 {
 	struct npu_job job;
 
-	must(npu_submit(queue, net->program, NULL, &job));
+	check(npu_submit(queue, net->program, NULL, &job));
 	return job;
 }
 
@@ -225,8 +212,8 @@ void net_check(struct net *net)
 					      row % DISTINCT_ROWS * wide_columns(desc);
 
 			if (memcmp(y, wide + layer, desc->n * sizeof(*y)) != 0)
-				errx(1, "wrong result in row %u of layer %u (%ux%ux%u, seed %u)",
-				     row, layer, desc->m, desc->n, desc->k, desc->seed);
+				die("wrong result in row %u of layer %u (%ux%ux%u, seed %u)", row,
+				    layer, desc->m, desc->n, desc->k, desc->seed);
 		}
 	}
 	memset(net->y, 0x55, (y - net->y) * sizeof(*y));

@@ -38,10 +38,6 @@ struct net {
 	int32_t *expected;
 };
 
-/* Passes on the result of a libnpu call that may not fail. */
-int must(int ret);
-void *must_have(void *memory);
-
 struct npu_device *open_client(void);
 struct npu_queue *open_queue(struct npu_device *dev, enum npu_priority priority);
 struct npu_info device_info(struct npu_device *dev);
