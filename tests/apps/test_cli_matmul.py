@@ -248,7 +248,7 @@ def results(request, tmp_path_factory):
         case.write(top / name)
         if name in BAD:
             (top / name / "y.npy").write_bytes(OLD_OUTPUT)
-        script.append(f"(cd {name}; {case.command} {case.options} 2>stderr; echo $? >status)")
+        script.append(f"(cd {name}; ({case.command} {case.options}) 2>stderr; echo $? >status)")
     assert output_of(request.param, ["bash", "-c", "\n".join(script)], top) == ""
     return top
 
