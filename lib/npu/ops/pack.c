@@ -70,7 +70,7 @@ int npu_predict_packing(const char *op, const struct npu_weights_desc *desc, siz
 }
 
 static int add_pack(struct npu_program *program, const struct npu_command *pack,
-		    struct npusim_shape *shape)
+		    const struct npusim_shape *shape)
 {
 	static const struct npu_command_names names = {
 		.w = { "data", "scales", "zero_points" },
@@ -83,12 +83,11 @@ static int add_pack(struct npu_program *program, const struct npu_command *pack,
 	if (err)
 		return err;
 	*command = *pack;
-	return npu_commands_check(create_op, command, 1, shape) ?:
-		       npu_command_bind(program, command, shape, &names);
+	return npu_command_bind(program, command, shape, &names);
 }
 
 static int run_pack(struct npu_device *dev, const struct npu_command *pack,
-		    struct npusim_shape *shape)
+		    const struct npusim_shape *shape)
 {
 	struct npu_program *program;
 
@@ -126,7 +125,8 @@ static int pack_in_pieces(struct npu_device *dev, struct npu_command pack,
 
 		/* A narrow matrix has narrower panels, so the last few columns go with the rest. */
 		pack.n = left < step + PIECE_COLUMNS / 8 ? left : step;
-		err = run_pack(dev, &pack, &shape);
+		err = npu_commands_check(create_op, &pack, 1, &shape) ?:
+									run_pack(dev, &pack, &shape);
 		if (err)
 			return err;
 		skip_columns(&pack, &shape);
