@@ -18,14 +18,14 @@
 /* The command's output stays on the chip, as the input of the next one. */
 #define NPU_COMMAND_CHAIN 0x1
 
-#define NPU_MAX_ROWS (1U << 28) /* m, and the pixels of an image */
-#define NPU_MAX_COLUMNS (1U << 20) /* n and k */
-#define NPU_MAX_BATCH (1U << 24)
-#define NPU_MAX_WINDOW 4096 /* a kernel's size, stride, dilation and padding */
-#define NPU_MIN_GROUP 16
-#define NPU_MAX_GROUP 256
-#define NPU_MAX_CHAIN 8 /* commands chained together */
-#define NPU_MAX_CHAIN_WIDTH 16384 /* n and k in a chain */
+#define NPU_MAX_ROWS	    (1U << 28) /* m, and the pixels of an image */
+#define NPU_MAX_COLUMNS	    (1U << 20) /* n and k */
+#define NPU_MAX_BATCH	    (1U << 24)
+#define NPU_MAX_WINDOW	    4096 /* a kernel's size, stride, dilation and padding */
+#define NPU_MIN_GROUP	    16
+#define NPU_MAX_GROUP	    256
+#define NPU_MAX_CHAIN	    8	       /* commands chained together */
+#define NPU_MAX_CHAIN_WIDTH 16384      /* n and k in a chain */
 #define NPU_MAX_CHAIN_BYTES (8U << 20) /* the packed weights of a chain */
 
 /* clang-format off */

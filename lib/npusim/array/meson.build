@@ -1,3 +1,47 @@
 # SPDX-License-Identifier: MIT
-array_sources = []
+array_sources = files(
+  'array.c',
+  'block.c',
+  'check.c',
+  'deep.c',
+  'format.c',
+  'matmul.c',
+  'operands.c',
+  'pack.c',
+  'plan.c',
+  'rowwise.c',
+  'workers.c',
+)
+
+array_isas = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
+  array_isas += {
+    'avx2': avx2 + ['-DISA_AVX2'],
+    'avx512': avx2 + ['-DISA_AVX512', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni'],
+  }
+endif
+
+# Lanes wrap around as the hardware's do, and wide vectors never cross a call.
+vector_args = ['-fwrapv', '-Wno-psabi']
+
 array_libs = []
+foreach isa, isa_args : array_isas
+  array_libs += static_library(
+    'array-' + isa,
+    'vector/depthwise.c',
+    'vector/fetch.c',
+    'vector/gguf.c',
+    'vector/input.c',
+    'vector/isa.c',
+    'vector/kernels.c',
+    'vector/output.c',
+    'vector/pack.c',
+    'vector/quantize.c',
+    'vector/rowwise.c',
+    c_args: vector_args + isa_args,
+    include_directories: npusim_private,
+    dependencies: uapi_dep,
+    pic: true,
+  )
+endforeach

@@ -88,4 +88,12 @@ void npusim_choose_format(struct npu_command *pack);
 /* The size of packed weights of a valid format: whole pages, and at least one. */
 uint64_t npusim_packed_bytes(const struct npu_format *format, uint32_t k, uint32_t n);
 
+/*
+ * A matrix can be packed in ranges of columns, each from a multiple of
+ * NPUSIM_PACK_STEP and of at least NPUSIM_PACK_MIN. A range that starts at
+ * column n > 0 goes npusim_packed_bytes(format, k, n) bytes into the whole, if k > 0.
+ */
+#define NPUSIM_PACK_STEP 1024
+#define NPUSIM_PACK_MIN	 33
+
 #endif /* NPUSIM_COMMANDS_H */

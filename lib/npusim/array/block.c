@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/* The blocking loop: blocks of rows, panels of columns, chunks of k, strips. */
+#include <string.h>
+
+#include "op.h"
+
+/* With this few rows, a chunk that stays in the L1 cache pays for its more frequent sums. */
+#define FEW_ROWS	  24
+#define SMALL_CHUNK_BYTES (16 * KIB)
+/* How far ahead a lone strip prefetches. */
+#define STREAM_DISTANCE (4 * KIB)
+
+static uint32_t chunk_depth(const struct isa *isa, const struct layer *layer,
+			    const struct region *region)
+{
+	const struct layout *layout = &layer->layout;
+	bool small = region->rows <= FEW_ROWS && (region->rows > isa->strip_rows || !layer->packed);
+	uint32_t bytes = small ? SMALL_CHUNK_BYTES : MAX_CHUNK_BYTES;
+	uint32_t depth = bytes / sizeof(panel_ints) << layout->line_shift;
+
+	return region->depth <= depth ? depth : whole_depth(layout, depth);
+}
+
+/* Finds a chunk of the region's panel, packing it if need be, and the panel's trailer if it is due. */
+static struct tiles find_chunk(const struct isa *isa, struct workspace *ws,
+			       const struct layer *layer, const struct region *region, uint32_t k,
+			       uint32_t depth, struct trailer_lines *trailer)
+{
+	uint32_t panel = region->column / PANEL_COLUMNS, column = panel * PANEL_COLUMNS;
+	const struct layout *layout = &layer->layout;
+	struct tiles scratch = { ws->panel_tiles };
+	uint64_t start;
+
+	*trailer = (struct trailer_lines){ 0 };
+	if (!layer->packed) {
+		const struct span span = { region->item, column,
+					   MIN(layer->command->n - column, PANEL_COLUMNS), k,
+					   depth };
+
+		if (k == region->k)
+			memset(ws->trailer[TRAILER_SUMS], 0, sizeof(panel_ints));
+		isa->pack(ws, layer, &span, scratch);
+		for (unsigned int i = 0; i < trailer_lines(layout); i++)
+			trailer->lines[i] = ws->trailer[i];
+		return scratch;
+	}
+
+	start = (uint64_t)panel * layout->panel_bytes - layer->first_byte;
+	for (unsigned int i = 0; k + depth == layer->command->k && i < trailer_lines(layout); i++)
+		trailer->lines[i] = (const int32_t *)tile_bytes(layer->tiles,
+								start + layout->data_bytes +
+									i * layout->line_bytes);
+	return (struct tiles){ layer->tiles, start + (k ? panel_offset(layout, k) : 0) };
+}
+
+/* The strips of a chunk share the prefetching of the next one. Returns each one's share. */
+static size_t plan_prefetch(struct strip *strip, uint32_t strips)
+{
+	const struct layout *layout = &strip->layer->layout;
+	size_t bytes;
+
+	strip->ahead = strip->weights.offset;
+	strip->ahead_step = 0;
+	if (!strip->layer->packed)
+		return 0;
+	if (strips == 1) {
+		strip->ahead += STREAM_DISTANCE;
+		strip->ahead_step = layout->line_bytes;
+		return 0;
+	}
+	bytes = panel_offset(layout, strip->depth);
+	strip->ahead += bytes;
+	strip->ahead_step = howmany(layout->line_bytes, strips);
+	return bytes / strips;
+}
+
+/*
+ * Multiplies the staged rows by the region's columns, which lie in one panel,
+ * and writes them out. Deep sums are left in the workspace instead.
+ */
+void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
+		     const struct layer *layer, const struct region *region,
+		     struct trailer_lines *trailer)
+{
+	const struct isa *isa = &array->isa;
+	uint32_t chunk = chunk_depth(isa, layer, region), first = region->column % PANEL_COLUMNS;
+	kernel_fn *kernel = layer->sum == SUM_BF16 ? isa->dot_bf16 : isa->dot;
+	uint32_t strips = howmany(region->rows, isa->strip_rows);
+	/* Sums that leave at once can all use the same cache lines. */
+	bool kept = is_deep(layer) || region->depth > chunk;
+	struct strip strip = { .layer = layer, .column = first / MIN_COLUMNS * MIN_COLUMNS };
+
+	strip.columns = first + region->columns - strip.column;
+	do {
+		bool last = region->depth - strip.k <= chunk && !is_deep(layer);
+		size_t share;
+
+		strip.depth = MIN(chunk, region->depth - strip.k);
+		strip.fresh = !strip.k && (!region->k || layer->sum == SUM_INTEGER);
+		strip.weights = find_chunk(isa, ws, layer, region, region->k + strip.k, strip.depth,
+					   trailer);
+		share = plan_prefetch(&strip, strips);
+		if (last)
+			isa->begin_output(ws, layer, region, trailer,
+					  layer->sum == SUM_BLOCK ? SUMS_REAL : SUMS_RAW);
+
+		for (uint32_t row = 0; row < region->rows;
+		     row += strip.rows, strip.ahead += share) {
+			uint32_t left = region->rows - row;
+
+			/* The last two strips share their rows, as a thin one is slow. */
+			strip.rows = left <= isa->strip_rows ?
+					     left :
+					     MIN(isa->strip_rows, howmany(left, 2));
+			strip.x = ws->cells + (size_t)row * layer->pitch;
+			strip.zeros = &ws->x_zeros[row];
+			strip.sums = &ws->sums[kept ? row : 0];
+			kernel(&strip);
+			if (last)
+				isa->output(ws, layer, region, row, strip.rows, strip.sums);
+		}
+		strip.k += strip.depth;
+	} while (strip.k < region->depth);
+}
+
+/* The columns from @column on, before @end, that share a panel and their rows of x. */
+uint32_t npusim_piece_columns(const struct layer *layer, uint32_t column, uint32_t end)
+{
+	uint32_t columns = MIN(end - column, PANEL_COLUMNS - column % PANEL_COLUMNS);
+
+	if (!layer->x.window || layer->depthwise)
+		return columns;
+	return MIN(columns, layer->group_columns - column % layer->group_columns);
+}
+
+static void run_block(const struct npusim_array *array, struct workspace *ws,
+		      const struct layer *layer, struct region region)
+{
+	uint32_t end = region.column + region.columns;
+	const struct isa *isa = &array->isa;
+	struct trailer_lines trailer;
+
+	for (; region.column < end; region.column += region.columns) {
+		struct span span = x_span(layer, &region);
+
+		region.columns = npusim_piece_columns(layer, region.column, end);
+		if (layer->depthwise) {
+			struct tiles weights = find_chunk(isa, ws, layer, &region, 0, region.depth,
+							  &trailer);
+
+			isa->depthwise(ws, layer, &region, weights, &trailer);
+			continue;
+		}
+		if (memcmp(&ws->staged, &span, sizeof(span)) != 0)
+			isa->stage(ws, layer, &span);
+		ws->staged = span;
+		npusim_multiply(array, ws, layer, &region, &trailer);
+	}
+}
+
+/* Runs a prepared region through all layers. Returns the one that overflowed, if one did. */
+unsigned int npusim_run_region(const struct npusim_array *array, struct workspace *ws,
+			       const struct region *region)
+{
+	uint32_t end = region->row + region->rows;
+
+	for (struct region block = *region; block.row < end; block.row += block.rows) {
+		block.rows = MIN(array->block_rows, end - block.row);
+		for (unsigned int i = 0; i < array->count; i++) {
+			const struct layer *layer = &array->layers[i];
+
+			if (array->count > 1) {
+				block.columns = layer->command->n;
+				block.depth = layer->command->k;
+				ws->staged.rows = 0;
+			}
+			run_block(array, ws, layer, block);
+			if (ws->overflow)
+				return i;
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+/* Decodes valid commands into layers, and chooses how the host blocks them. */
+#include <string.h>
+
+#include "op.h"
+
+/* Staged rows stay in the L2 cache, beside the weights that stream through it. */
+#define BLOCK_BYTES (448 * KIB)
+/* Weights this small stay there too, so nothing is gained by staging many rows. */
+#define SMALL_WEIGHTS (256 * KIB)
+#define SMALL_ROWS    48
+
+#define COMPACT_STRIDE	 4
+#define COMPACT_DILATION 32
+
+static void describe(struct matrix *matrix, const struct npu_operand *operand,
+		     const struct npusim_matrix *memory, uint32_t rows, bool across)
+{
+	*matrix = (struct matrix){
+		.operand = operand,
+		.address = operand->address,
+		.stride = memory->stride,
+		.batch_stride = memory->batch_stride,
+		.batch_rows = memory->items > 1 ? rows : 0,
+		.type = operand->type,
+		.size = npusim_elements[operand->type].bytes,
+		.across = across,
+	};
+}
+
+static void put_on_chip(struct matrix *matrix, uint32_t columns)
+{
+	matrix->on_chip = true;
+	matrix->stride = roundup(MAX(columns, 1) * matrix->size, CACHE_LINE);
+}
+
+/* Whether the input pixels of a run of output pixels fit the memory for staged rows. */
+static bool fits_depthwise(const struct window *window)
+{
+	uint64_t rows = (window->down.taps - 1) * window->down.dilation + 1;
+	uint64_t pixels = pixel_at(&window->across, DEPTHWISE_PIXELS, window->across.taps) +
+			  window->across.pad;
+
+	return window->compact && rows * pixels * sizeof(panel_floats) <= CELLS_BYTES;
+}
+
+static void decode_window(struct layer *layer)
+{
+	const struct npu_command *command = layer->command;
+	const struct npu_conv_window *from = &command->window;
+	uint32_t taps = (uint32_t)from->kernel_h * from->kernel_w, groups = MAX(from->groups, 1);
+	struct window *window = &layer->window;
+
+	window->down = (struct axis){ from->height, from->kernel_h, MAX(from->stride_h, 1),
+				      MAX(from->dilation_h, 1), from->pad_top };
+	window->across = (struct axis){ from->width, from->kernel_w, MAX(from->stride_w, 1),
+					MAX(from->dilation_w, 1), from->pad_left };
+	window->out_width = layer->shape->out_width;
+	window->channels = command->k / taps;
+	window->compact = window->across.stride <= COMPACT_STRIDE &&
+			  window->across.dilation <= COMPACT_DILATION;
+
+	/* With one tap on every pixel, the image is the matrix already. */
+	if (taps == 1 && groups == 1 && window->down.stride == 1 && window->across.stride == 1 &&
+	    !(from->pad_top | from->pad_left | from->pad_bottom | from->pad_right))
+		return;
+	layer->x.window = window;
+	layer->group_columns = command->n / groups;
+	layer->depthwise = window->channels == 1 && groups == command->n && groups > 1 &&
+			   layer->sum != SUM_BLOCK && taps <= DEPTHWISE_TAPS &&
+			   fits_depthwise(window);
+}
+
+static enum route route_of(const struct npu_command *command, const struct npu_operand *x)
+{
+	if (command->y.type == NPU_ELEM_S32)
+		return ROUTE_S32;
+	if (!requantizes(command, x))
+		return ROUTE_REAL;
+	return command->rounding == NPU_REQUANT_GEMMLOWP ? ROUTE_GEMMLOWP : ROUTE_NEAREST_EVEN;
+}
+
+static void decode_product(struct layer *layer, const struct npu_operand *x)
+{
+	const struct npu_command *command = layer->command;
+	struct npu_format format = command->format.type ? command->format :
+							  npusim_format_of_source(command);
+	struct layout *layout = &layer->layout;
+	uint32_t groups;
+
+	npusim_lay_out(layout, &format, command->k, command->n);
+	layer->packed = command->format.type;
+	layer->sum = sum_of(command);
+	layer->route = route_of(command, x);
+	layer->bias_type = bias_type_of(command, x);
+	layer->quantize = command->quantize;
+	if (!layer->quantize && layer->sum != SUM_BF16 && type_in(x->type, FLOAT_TYPES))
+		layer->quantize = layout->group ? NPU_QUANT_GROUP : NPU_QUANT_ROW;
+	layer->row_scales = x->scales || layer->quantize == NPU_QUANT_ROW;
+	layer->row_zeros = x->zero_points;
+	layer->needs_totals = layer->sum == SUM_INTEGER && (layout->zero || layout->flags);
+	layer->group_columns = command->n;
+	if (command->opcode == NPU_OP_CONV)
+		decode_window(layer);
+
+	layer->depth = is_deep(layer) ? whole_depth(layout, DEEP_DEPTH) : command->k;
+	groups = layout->group ? howmany(layer->depth, layout->group) : 0;
+	layer->terms = roundup(groups ? groups * layout->group :
+					layer->depth * (layer->sum == SUM_BF16 ? 2 : 1),
+			       CACHE_LINE);
+	layer->pitch = layer->terms + term_offset(roundup(groups, MAX_LANES), 0);
+	/* Keeps the rows of a strip out of each other's cache sets. */
+	if (layer->pitch % (8 * CACHE_LINE) == 0)
+		layer->pitch += CACHE_LINE;
+}
+
+static void decode(struct layer *layer, const struct npu_command *command,
+		   const struct npusim_shape *shape, bool first)
+{
+	const struct npu_operand *x = first ? &command->x : &command[-1].y;
+
+	layer->command = command;
+	layer->shape = shape;
+	layer->packed = false;
+	layer->depthwise = false;
+	layer->quantize = 0;
+	describe(&layer->x, x, &shape->x, shape->m, is_transposed(x));
+	describe(&layer->w, &command->w, &shape->w, command->n,
+		 command->opcode != NPU_OP_ACTIVATION_GRAD && !is_transposed(&command->w));
+	describe(&layer->y, &command->y, &shape->y, 0, false);
+	if (!first)
+		put_on_chip(&layer->x, command->k);
+	if (command->flags & NPU_COMMAND_CHAIN)
+		put_on_chip(&layer->y, command->n);
+
+	if (command->opcode == NPU_OP_MATMUL || command->opcode == NPU_OP_CONV) {
+		decode_product(layer, x);
+	} else if (command->opcode == NPU_OP_PACK) {
+		npusim_lay_out(&layer->layout, &command->format, command->k, command->n);
+		if (type_in(command->w.type, FLOAT_TYPES) &&
+		    command->format.type != NPU_ELEM_BF16 && !command->format.group)
+			layer->quantize = NPU_QUANT_ROW;
+	}
+}
+
+/* A batch against one set of weights is one tall product, if its items leave no gaps. */
+static void merge_items(struct npusim_array *array)
+{
+	const struct matrix *x = &array->layers[0].x, *y = &array->layers[array->count - 1].y;
+	const struct matrix *w = &array->layers[0].w;
+
+	if (array->items > 1 && !w->batch_stride && !w->batch_rows && !x->across && !x->window &&
+	    (uint64_t)array->rows * array->items <= NPU_MAX_ROWS && x->batch_rows &&
+	    x->batch_stride == array->rows * x->stride &&
+	    y->batch_stride == array->rows * y->stride) {
+		array->rows *= array->items;
+		array->items = 1;
+	}
+}
+
+/* The host cycles that one more row costs. */
+static uint64_t row_cycles(const struct isa *isa, const struct layer *layer)
+{
+	const struct npu_command *command = layer->command;
+	uint64_t k = command->k, vectors = howmany(command->n, MIN_COLUMNS), stagings = 1;
+	uint64_t output = command->activation > NPU_FUNC_CLAMP ? 24 : 8, staging = 16 + k / 8;
+	/* An int8 sum takes an eighth of a cycle for each element and vector. */
+	uint64_t sum = k * (layer->sum == SUM_BF16 ? 8 : layer->sum == SUM_BLOCK ? 5 : 4) / 32;
+
+	if (layer->depthwise)
+		return vectors * (k * (layer->row_scales ? 4 : 1) + output) * isa->slowness;
+	if (layer->x.window) {
+		stagings = command->n / layer->group_columns;
+		vectors = MAX(vectors, stagings);
+		staging += 4 * layer->window.down.taps * layer->window.across.taps;
+	}
+	if (layer->x.across || layer->quantize)
+		staging += k / 2;
+	return vectors * (sum + output) * isa->slowness + stagings * staging;
+}
+
+static void choose_blocks(struct npusim_array *array)
+{
+	uint32_t strip = array->isa.strip_rows, rows = MAX_BLOCK_ROWS, parts = 1;
+	uint64_t cycles = 0, weights = 0;
+
+	for (unsigned int i = 0; i < array->count; i++) {
+		const struct layer *layer = &array->layers[i];
+		uint64_t bytes = (uint64_t)layer->layout.panel_bytes *
+				 howmany(layer->command->n, PANEL_COLUMNS);
+
+		cycles += row_cycles(&array->isa, layer);
+		/* Packing on the way takes several times as long as reading. */
+		weights += layer->packed ? bytes : 4 * bytes;
+		rows = MIN(rows,
+			   BLOCK_BYTES / MAX(layer->pitch,
+					     layer->y.on_chip ? (uint32_t)layer->y.stride : 0));
+	}
+	if (weights <= SMALL_WEIGHTS)
+		rows = MIN(rows, SMALL_ROWS);
+
+	/* A slice is at least one block by one panel, or by all of a chain. */
+	if (array->count == 1)
+		parts = howmany(array->layers[0].command->n, PANEL_COLUMNS);
+	if (array->layers[0].depthwise)
+		rows = array->rows;
+	if (rows * cycles > (uint64_t)SLICE_CYCLES * parts)
+		rows = (uint64_t)SLICE_CYCLES * parts / cycles;
+
+	/* Blocks of whole strips and of even size. */
+	if (array->rows > MAX(rows, strip)) {
+		rows = MAX(rows / strip, 1) * strip;
+		rows = roundup(howmany(array->rows, howmany(array->rows, rows)), strip);
+	} else {
+		rows = array->rows;
+	}
+	array->block_rows = rows;
+	array->block_cycles = rows * cycles + weights / 8;
+}
+
+void npusim_plan(struct npusim_array *array, const struct npu_command *commands)
+{
+	bool product = commands->opcode == NPU_OP_MATMUL || commands->opcode == NPU_OP_CONV;
+
+	array->rows = array->shapes[0].m;
+	array->items = array->shapes[0].batch;
+	if (!commands[array->count - 1].n ||
+	    (!array->rows && (product || commands->opcode == NPU_OP_ACTIVATION_GRAD))) {
+		array->items = 0;
+		return;
+	}
+	for (unsigned int i = 0; i < array->count; i++)
+		decode(&array->layers[i], &commands[i], &array->shapes[i], !i);
+	if (product) {
+		merge_items(array);
+		choose_blocks(array);
+	}
+}

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Depthwise convolution, where each lane has its own input. Pixels and weights
+ * become float32 with their zero points applied, in which integer sums are exact.
+ * The image rows under the kernel stay staged as it moves down.
+ */
+#include "vector.h"
+
+/* Output pixels whose sums are in registers together. */
+#define PIXELS 7
+
+_Static_assert(DEPTHWISE_PIXELS % PIXELS == 0, "a run is whole tiles");
+
+/**
+ * struct depthwise - A panel's work.
+ * @ws: The workspace.
+ * @layer: The layer.
+ * @region: The panel's region.
+ * @weights: Each tap's weights, in the order of the sum.
+ * @taps: The pixel that each of them sees for the first output pixel of a run.
+ * @tensor: How x is quantized, if by tensor.
+ */
+struct depthwise {
+	struct workspace *ws;
+	const struct layer *layer;
+	const struct region *region;
+	panel_floats *weights;
+	const panel_floats *taps[DEPTHWISE_TAPS];
+	struct quantizers tensor;
+};
+
+/* Where a tap comes in the sum: each pair has its odd element first. */
+static uint32_t place_of(uint32_t tap, uint32_t taps)
+{
+	return (tap ^ 1) < taps ? tap ^ 1 : tap;
+}
+
+static void expand_weights(struct depthwise *work, struct tiles tiles,
+			   const struct trailer_lines *trailer)
+{
+	const struct layout *layout = &work->layer->layout;
+	uint32_t taps = work->region->depth;
+
+	for (uint32_t tap = 0; tap < taps; tap++) {
+		const uint8_t *line =
+			tile_bytes(tiles.table,
+				   tiles.offset + (tap >> layout->line_shift) * layout->line_bytes);
+
+		for (uint32_t at = 0; at < work->region->columns; at += LANES) {
+			vs32 zero = layout->flags ? load(trailer->lines[TRAILER_ZERO_POINTS] + at) :
+						    splat(layout->zero);
+			vu32 words = (vu32)load(line + 4 * at);
+			vf32 value;
+
+			if (layout->cell_bits == 16)
+				value = (vf32)(words >> tap % 2 * 16 << 16);
+			else if (layout->cell_bits == 8)
+				value = to_float(((vs32)(words << (24 - tap % 4 * 8)) >> 24) -
+						 zero);
+			else
+				value = to_float(
+					(vs32)(words >> (tap % 4 * 8 + tap / 4 % 2 * 4) & 15) -
+					zero);
+			store(&work->weights[place_of(tap, taps)][at], (vs32)value);
+		}
+	}
+}
+
+INLINE void integer_step(size_t at, size_t count, float *to, const uint8_t *from, int32_t flip,
+			 int32_t zero)
+{
+	store(to + at, (vs32)to_float((load_lanes(from + at, 1, count) ^ flip) - zero));
+}
+
+/* What is quantized by patch stays as it is for now. */
+INLINE void float_step(size_t at, size_t count, float *to, const uint8_t *from,
+		       const struct depthwise *work)
+{
+	const struct layer *layer = work->layer;
+	const struct quantizers *tensor = &work->tensor;
+	vf32 value = load_floats(from, at, layer->x.type, count);
+
+	if (layer->sum == SUM_BF16)
+		value = (vf32)((vu32)to_bf16(value) << 16);
+	else if (quantizes_tensor(layer))
+		value = to_float(
+			quantize_vector(value,
+					layer->quantize == NPU_QUANT_TENSOR ? RULE_S8 : RULE_U8,
+					tensor->scale, tensor->factor, tensor->zero) -
+			tensor->zero);
+	store(to + at, (vs32)value);
+}
+
+/* Stages @count pixels of image row @y, from pixel @x on. */
+static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t y, int32_t x,
+			 int32_t count)
+{
+	const struct matrix *image = &work->layer->x;
+	const struct window *window = image->window;
+	const uint32_t columns = work->region->columns, size = image->size;
+	const int32_t flip = -lowest_of(image->type), zero = image->operand->zero_point + flip;
+	const int32_t end = is_inside(&window->down, y) ? window->across.size : 0;
+	uint64_t stride = image->stride;
+	uint64_t va = row_address(image, work->region->item, (int64_t)y * window->across.size + x) +
+		      work->region->column * size;
+	const struct npusim_mem *mem = work->ws->mem;
+	panel_floats bounce;
+
+	for (int32_t i = 0; i < count; i++, va += stride) {
+		const uint8_t *from;
+
+		if (x + i < 0 || x + i >= end) {
+			UNROLLED
+			for (uint32_t at = 0; at < PANEL_COLUMNS; at += LANES)
+				store(&to[i][at], (vs32){});
+			continue;
+		}
+		from = port_view(mem, va, columns * size, bounce);
+		if (size == 1)
+			BY_VECTORS(columns, integer_step, to[i], from, flip, zero);
+		else
+			BY_VECTORS(columns, float_step, to[i], from, work);
+	}
+}
+
+/* Pixels past @count are computed from whatever is staged there, and never written out. */
+INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stride)
+{
+	const uint32_t taps = work->region->depth, columns = work->region->columns;
+	const bool integers = work->layer->sum == SUM_INTEGER;
+	panel_ints *out = work->ws->sums;
+
+	for (uint32_t first = 0; first < count; first += PIXELS) {
+		for (uint32_t at = 0; at < columns; at += LANES) {
+			vf32 sums[PIXELS] = {};
+
+			for (uint32_t tap = 0; tap < taps; tap++) {
+				const float *pixel = work->taps[tap][first * stride] + at;
+				vf32 w = (vf32)load(&work->weights[tap][at]);
+
+				UNROLLED
+				for (uint32_t i = 0; i < PIXELS; i++)
+					sums[i] = fused((vf32)load(pixel +
+								   i * stride * PANEL_COLUMNS),
+							w, sums[i]);
+			}
+			UNROLLED
+			for (uint32_t i = 0; i < PIXELS; i++)
+				store(&out[first + i][at],
+				      integers ? to_integer(sums[i]) : (vs32)sums[i]);
+		}
+	}
+}
+
+/* Each channel of each patch has its own scale, so the sums leave as real values. */
+static void sum_patches(const struct depthwise *work, uint32_t count, size_t stride,
+			const int32_t *scales)
+{
+	const uint32_t taps = work->region->depth;
+
+	for (uint32_t i = 0; i < count; i++) {
+		for (uint32_t at = 0; at < work->region->columns; at += LANES) {
+			struct quantizers patch;
+			vs32 extreme = {};
+			vf32 sum = {};
+
+			for (uint32_t tap = 0; tap < taps; tap++)
+				extreme = max_signed(extreme,
+						     load(&work->taps[tap][i * stride][at]) &
+							     ~SIGN_BIT);
+			patch = quantizers_of((struct ranges){ extreme, extreme }, RULE_S8);
+			for (uint32_t tap = 0; tap < taps; tap++) {
+				vf32 value = (vf32)load(&work->taps[tap][i * stride][at]);
+
+				sum += to_float(quantize_vector(value, RULE_S8, patch.scale,
+								patch.factor, patch.zero)) *
+				       (vf32)load(&work->weights[tap][at]);
+			}
+			store(&work->ws->sums[i][at],
+			      (vs32)(sum * (patch.scale * (vf32)load(scales + at))));
+		}
+	}
+}
+
+static void sum_run(const struct depthwise *work, uint32_t count,
+		    const struct trailer_lines *trailer)
+{
+	const struct layer *layer = work->layer;
+	size_t stride = layer->window.across.stride;
+
+	if (layer->quantize == NPU_QUANT_ROW) {
+		sum_patches(work, count, stride, trailer->lines[TRAILER_SCALES]);
+		return;
+	}
+	if (layer->sum == SUM_BF16)
+		set_flushing(true);
+	if (stride == 1)
+		sum_pixels(work, count, 1);
+	else
+		sum_pixels(work, count, stride);
+	if (layer->sum == SUM_BF16)
+		set_flushing(false);
+}
+
+/* Computes the region's pixels in the output columns from @left on, DEPTHWISE_PIXELS of them. */
+static void run_column(struct depthwise *work, uint32_t left, const struct trailer_lines *trailer)
+{
+	const struct window *window = &work->layer->window;
+	const struct axis *down = &window->down, *across = &window->across;
+	const struct region *region = work->region;
+	const uint32_t slots = (down->taps - 1) * down->dilation + 1, width = window->out_width,
+		       end = region->row + region->rows;
+	const uint32_t pitch = pixel_at(across, DEPTHWISE_PIXELS, across->taps) + across->pad;
+	/* Which image row each slot holds, for a run that starts at @start and has @count pixels. */
+	int32_t held[CELLS_BYTES / sizeof(panel_floats) / DEPTHWISE_PIXELS];
+	uint32_t start = 0, count = 0;
+
+	for (uint32_t out = region->row / width; out * width < end; out++) {
+		uint32_t first = MAX(region->row, out * width + left);
+		uint32_t last = MIN(end, out * width + MIN(left + DEPTHWISE_PIXELS, width));
+
+		if (first >= last)
+			continue;
+		if (first - out * width != start || last - first != count)
+			for (uint32_t i = 0; i < slots; i++)
+				held[i] = INT32_MIN;
+		start = first - out * width;
+		count = last - first;
+
+		for (int32_t row = 0, tap = 0; row < down->taps; row++) {
+			int32_t y = pixel_at(down, out, row), x = pixel_at(across, start, 0);
+			uint32_t slot = (uint32_t)(y + down->pad) % slots;
+			panel_floats *pixels = (panel_floats *)work->ws->cells + slot * pitch;
+
+			if (held[slot] != y)
+				stage_pixels(work, pixels, y, x,
+					     pixel_at(across, start + count - 1, across->taps - 1) -
+						     x + 1);
+			held[slot] = y;
+			for (int32_t i = 0; i < across->taps; i++)
+				work->taps[place_of(tap++, region->depth)] = pixels +
+									     i * across->dilation;
+		}
+		sum_run(work, count, trailer);
+		ISA(output)
+		(work->ws, work->layer, region, first - region->row, count, work->ws->sums);
+	}
+}
+
+void ISA(depthwise)(struct workspace *ws, const struct layer *layer, const struct region *region,
+		    struct tiles weights, const struct trailer_lines *trailer)
+{
+	uint32_t width = layer->window.out_width, start = region->row % width,
+		 end = start + region->rows;
+	struct depthwise work;
+
+	work.ws = ws;
+	work.layer = layer;
+	work.region = region;
+	work.weights = (panel_floats *)ws->raw;
+	work.tensor =
+		quantizers_of((struct ranges){ splat(layer->range.high), splat(layer->range.low) },
+			      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8);
+	ws->x_scales[0] = layer->quantize ? work.tensor.scale[0] : scale_of(layer->x.operand);
+	expand_weights(&work, weights, trailer);
+	ISA(begin_output)
+	(ws, layer, region, trailer,
+	 layer->quantize == NPU_QUANT_ROW ? SUMS_REAL :
+	 layer->sum == SUM_BF16		  ? SUMS_RAW :
+					    SUMS_CENTRED);
+
+	/* Within one output row, only the region's own columns have anything to do. */
+	for (uint32_t left = end <= width ? start : 0; left < MIN(end, width);
+	     left += DEPTHWISE_PIXELS)
+		run_column(&work, left, trailer);
+}

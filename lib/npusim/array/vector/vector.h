@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of one instruction set share. struct isa describes the entry points. */
+#ifndef NPUSIM_ARRAY_VECTOR_H
+#define NPUSIM_ARRAY_VECTOR_H
+
+#include "array/op.h"
+#include "array/port.h"
+#include "simd.h"
+
+kernel_fn ISA(dot), ISA(dot_bf16);
+void ISA(scan)(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
+	       struct range *range);
+void ISA(measure)(struct workspace *ws, const struct matrix *matrix, const struct span *span);
+void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct span *span);
+void ISA(pack)(struct workspace *ws, const struct layer *layer, const struct span *span,
+	       struct tiles to);
+void ISA(begin_output)(struct workspace *ws, const struct layer *layer, const struct region *region,
+		       const struct trailer_lines *trailer, enum sums_state state);
+void ISA(output)(struct workspace *ws, const struct layer *layer, const struct region *region,
+		 uint32_t first, uint32_t rows, panel_ints *sums);
+void ISA(depthwise)(struct workspace *ws, const struct layer *layer, const struct region *region,
+		    struct tiles weights, const struct trailer_lines *trailer);
+void ISA(column_sums)(struct workspace *ws, const struct layer *layer, const struct region *region);
+void ISA(activation_grad)(struct workspace *ws, const struct layer *layer,
+			  const struct region *region);
+
+/* Up to LANES rows, or parts of rows, on their way from elements to cells. */
+struct rows {
+	const uint8_t *from[LANES];
+	uint8_t *to[LANES];
+	uint32_t length[LANES];
+	uint32_t count;
+};
+
+/*
+ * Finds up to LANES rows of @span, from its row @first on. Those that are not
+ * contiguous in memory are copied to @bounce, @pitch apart, in order; a vector
+ * may be stored past the end of each. Sets all of @rows but @rows->to.
+ */
+void ISA(fetch)(struct workspace *ws, const struct matrix *matrix, const struct span *span,
+		uint32_t first, uint8_t *bounce, size_t pitch, struct rows *rows);
+
+/* Decodes a row of GGUF blocks to a byte for each element, and a scale and offset for each group. */
+void ISA(decode_gguf)(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
+		      float *scales, float *offsets);
+
+/* How sets of floats become integers. */
+enum rule {
+	RULE_S8,
+	RULE_S4,
+	RULE_U8
+};
+
+/* A struct range for each lane. */
+struct ranges {
+	vs32 high;
+	vs32 low;
+};
+
+/* For each lane: q = rne(v * @factor), or for RULE_U8 rne(v / @scale) + @zero. */
+struct quantizers {
+	vf32 scale;
+	vf32 factor;
+	vs32 zero;
+};
+
+/*
+ * Quantizes each of @rows by its lane of @ranges or, if that is NULL, by its own
+ * range, and adds @shift to make cells.
+ */
+void ISA(quantize)(const struct rows *rows, enum npu_element type, enum rule rule,
+		   const struct ranges *ranges, int32_t shift, struct quantizers *result);
+
+/* Quantizes a row by groups, each by its own range. Stores their scales, to a multiple of LANES. */
+void ISA(quantize_groups)(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
+			  enum npu_element type, enum rule rule, int32_t shift, float *scales);
+
+INLINE struct ranges load_ranges(const struct range *ranges)
+{
+	vs32 first = load(ranges), second = load(ranges + LANES / 2);
+
+	return (struct ranges){ even_lanes(first, second), odd_lanes(first, second) };
+}
+
+INLINE vf32 clamp(vf32 value, vf32 low, vf32 high)
+{
+	return min_float(max_float(value, low), high);
+}
+
+/* Adding this leaves an integer of up to 22 bits at the bottom of a float, rounded to even. */
+#define ROUNDER	     0x1.8p23f
+#define ROUNDER_BITS 0x4b400000
+
+INLINE vs32 round_even(vf32 value)
+{
+	return (vs32)(value + ROUNDER) - ROUNDER_BITS;
+}
+
+/* rne(clamp(@value, @low, @high)) */
+INLINE vs32 round_within(vf32 value, int32_t low, int32_t high)
+{
+	return round_even(clamp(value, splat_float(low), splat_float(high)));
+}
+
+INLINE struct quantizers quantizers_of(struct ranges ranges, enum rule rule)
+{
+	vs32 extreme = max_signed(ranges.high, ranges.low);
+	struct quantizers result = {};
+
+	if (rule == RULE_U8) {
+		result.scale = ((vf32)ranges.high + (vf32)ranges.low) / 255;
+		result.scale = pick_float(result.scale == 0, splat_float(1), result.scale);
+		result.zero = round_within((vf32)ranges.low / result.scale, 0, UINT8_MAX);
+	} else {
+		vf32 end = rule == RULE_S8 ?
+				   (vf32)extreme :
+				   (vf32)(extreme | (~(ranges.high > ranges.low) & SIGN_BIT));
+		float limit = rule == RULE_S8 ? INT8_MAX : -8;
+
+		result.scale = end / limit;
+		result.factor = limit / end;
+		result.factor = (vf32)((vs32)result.factor &
+				       (((vs32)result.factor & ~SIGN_BIT) < INFINITY_BITS));
+	}
+	result.scale = pick_float(extreme >= INFINITY_BITS, (vf32)splat(NAN_BITS), result.scale);
+	return result;
+}
+
+INLINE vs32 quantize_vector(vf32 value, enum rule rule, vf32 scale, vf32 factor, vs32 zero)
+{
+	if (rule == RULE_U8)
+		return round_even(
+			       clamp(value / scale, to_float(-zero), to_float(UINT8_MAX - zero))) +
+		       zero;
+	return rule == RULE_S8 ? round_within(value * factor, -INT8_MAX, INT8_MAX) :
+				 round_within(value * factor, -8, 7);
+}
+
+INLINE size_t float_size(enum npu_element type)
+{
+	return type == NPU_ELEM_F32 ? 4 : 2;
+}
+
+/* Up to @count floats of any type, from element @at on. The rest are 0. */
+INLINE vf32 load_floats(const uint8_t *row, size_t at, enum npu_element type, size_t count)
+{
+	if (type == NPU_ELEM_F32)
+		return (vf32)load_lanes(row + 4 * at, 4, count);
+	if (type == NPU_ELEM_BF16)
+		return (vf32)((vu32)load_lanes(row + 2 * at, 2, count) << 16);
+	return load_half(row + 2 * at, count);
+}
+
+/* Up to @count 8-bit integers. */
+INLINE vs32 load_integers(const uint8_t *from, enum npu_element type, size_t count)
+{
+	return (load_lanes(from, 1, count) ^ -lowest_of(type)) + lowest_of(type);
+}
+
+INLINE vs32 canonical(vf32 value)
+{
+	return pick(((vs32)value & ~SIGN_BIT) > INFINITY_BITS, splat(NAN_BITS), (vs32)value);
+}
+
+/* Bfloat16 in the low half of each lane. */
+INLINE vs32 to_bf16(vf32 value)
+{
+	vu32 bits = (vu32)canonical(value);
+
+	return (vs32)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+INLINE void store_floats(uint8_t *row, size_t at, vf32 value, enum npu_element type,
+			 bool accumulate, size_t count)
+{
+	if (type == NPU_ELEM_F32)
+		store_lanes(row + 4 * at,
+			    canonical(accumulate ? load_floats(row, at, type, count) + value :
+						   value),
+			    4, count);
+	else
+		store_lanes(row + 2 * at,
+			    type == NPU_ELEM_BF16 ? to_bf16(value) :
+						    to_half((vf32)canonical(value)),
+			    2, count);
+}
+
+/* Calls @step(at, count, ...) over @length elements. Only the last count is not the constant @width. */
+#define IN_STEPS_OF(width, length, step, ...)                      \
+	do {                                                       \
+		size_t at_ = 0, length_ = (length);                \
+                                                                   \
+		for (; at_ + (width) <= length_; at_ += (width))   \
+			step(at_, width, __VA_ARGS__);             \
+		if (at_ < length_)                                 \
+			step(at_, length_ % (width), __VA_ARGS__); \
+	} while (0)
+
+#define BY_VECTORS(...) IN_STEPS_OF(LANES, __VA_ARGS__)
+
+INLINE void copy_step(size_t at, size_t count, uint8_t *to, const uint8_t *from, uint32_t flip)
+{
+	store(to + at, load_bytes(from + at, count) ^ (int32_t)flip);
+}
+
+/* Copies bytes, XORing each with @flip. Stores whole vectors. */
+INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t size, uint8_t flip)
+{
+	IN_STEPS_OF(VECTOR_BYTES, size, copy_step, to, from, flip * EACH_BYTE);
+}
+
+/* Converts a row of any type but nibbles and blocks to bfloat16. Stores whole vectors. */
+void ISA(to_bf16_row)(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
+		      int32_t zero);
+
+#endif /* NPUSIM_ARRAY_VECTOR_H */
