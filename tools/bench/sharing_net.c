@@ -181,16 +181,16 @@ void net_repeat(struct net *net, unsigned int times)
 
 void net_stretch(struct net *net, struct npu_queue *queue, uint64_t ns)
 {
-	uint64_t fastest = UINT64_MAX;
+	uint64_t fastest = ns;
 
 	net_repeat(net, 1);
 	for (int i = 0; i < 3; i++) {
 		uint64_t took = net_run(net, queue, 1).engine_ns;
 
-		if (took < fastest)
+		if (took && took < fastest)
 			fastest = took;
 	}
-	net_repeat(net, ns / (fastest + 1) + 1);
+	net_repeat(net, ns / fastest + 1);
 }
 
 struct npu_job net_submit(struct net *net, struct npu_queue *queue)
