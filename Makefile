@@ -11,6 +11,8 @@ make module             build the driver only, for the guest's kernel
 make install            install those [PREFIX=DIR] [DESTDIR=DIR]
 make test               run the tests [T=NAME] [KERNEL=stock|debug] [ON=guest|sim]
 make igt                run IGT's generic DRM tests on the driver
+make llama              run llama.cpp on the NPU, in a virtual machine [TYPE=Q4_0] [PROMPT=TEXT]
+make test-apps          download real models, and test the plug-ins on them [T=NAME]
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
 make clean              remove build/, and keep the cache
@@ -25,7 +27,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test igt lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench install test test-apps igt lint format clean help FORCE
 
 # Once it has been asked for, the debug kernel's driver is kept up to date too.
 all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
@@ -153,6 +155,13 @@ demo: all
 bench: all build/packages/bench
 	@/usr/bin/python3 tools/bench/run.py $(B)
 
+# The framework plug-ins. Each file adds to these lists.
+plugins :=
+plugin_inputs :=
+plugin_options :=
+app_models :=
+include $(wildcard tools/apps/*.mk)
+
 # Tests. T names some, of any kind, and only what they need is built.
 
 chosen = $(wildcard $(patsubst %,$1,$(or $(T),*)))
@@ -183,6 +192,7 @@ tsan := -Dunit_tests=true -Db_sanitize=thread
 build_tests = $(if $2,@$(meson) build $1 $(patsubst %.c,'^%$$',$2))
 
 test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)/ready) \
+		$(filter $(plugins),$(app_tests:tests/apps/test_%.py=%)) \
 		$(if $(strip $(need_guest)),programs vm $(call initramfs,$(need_debug)))
 	@$(meson) configure build/meson $(test_options)
 	$(call build_tests,build/meson,$(selftests))
@@ -194,12 +204,15 @@ test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)
 		--python $(test_python)/bin/python $(test_kernels:%=--kernel %) $(ON:%=--on %) \
 		$(JOBS:%=--jobs %) $(threaded_tests:%=--threaded %) $(unit_tests) $(selftests) $(app_tests)
 
+test-apps: all $(test_python)/ready $(app_models)
+	@$(test_python)/bin/python -m pytest -v $(if $(T),$(T:%=tests/models/test_%.py),tests/models)
+
 # Most of these need the debug kernel's SW_SYNC.
 igt: vm $(call initramfs,debug) $(igt)/ready
 	@build/bin/npu-vm --kernel debug -- tests/igt.sh $(igt)/tests/*
 
-lint: build/packages/lint $(kernel_stock)/ready $(lint_python)/ready
-	@$(meson) configure build/meson $(test_options)
+lint: build/packages/lint $(kernel_stock)/ready $(lint_python)/ready $(plugin_inputs)
+	@$(meson) configure build/meson $(test_options) $(plugin_options)
 	@$(lint_python)/bin/python tools/lint/run.py --kernel $(kernel_stock) $(FILES)
 
 format: build/packages/lint $(lint_python)/ready

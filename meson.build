@@ -33,6 +33,9 @@ m_dep = cc.find_library('m')
 subdir('lib/npusim')
 subdir('lib/residency')
 subdir('lib/npu')
+if get_option('ggml_source') != ''
+  subdir('lib/ggml')
+endif
 subdir('tools/npu')
 subdir('tools/examples')
 subdir('tools/bench')

@@ -10,3 +10,6 @@ endif
 if get_option('kselftest_dir') != ''
   subdir('selftests')
 endif
+if get_option('ggml_source') != ''
+  subdir('ggml')
+endif
