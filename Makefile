@@ -12,6 +12,7 @@ make install            install those [PREFIX=DIR] [DESTDIR=DIR]
 make test               run the tests [T=NAME] [KERNEL=stock|debug] [ON=guest|sim]
 make igt                run IGT's generic DRM tests on the driver
 make llama              run llama.cpp on the NPU, in a virtual machine [TYPE=Q4_0] [PROMPT=TEXT]
+make fuzz               run each libFuzzer target for 10 minutes [T=NAME] [SECONDS=N]
 make test-apps          download real models, and test the plug-ins on them [T=NAME]
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
@@ -27,7 +28,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test test-apps igt lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench install test fuzzers fuzz test-apps igt lint format clean help FORCE
 
 # Once it has been asked for, the debug kernel's driver is kept up to date too.
 all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
@@ -192,7 +193,7 @@ tsan := -Dunit_tests=true -Db_sanitize=thread
 build_tests = $(if $2,@$(meson) build $1 $(patsubst %.c,'^%$$',$2))
 
 test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)/ready) \
-		$(filter $(plugins),$(app_tests:tests/apps/test_%.py=%)) \
+		$(filter $(plugins) fuzzers,$(app_tests:tests/apps/test_%.py=%)) \
 		$(if $(strip $(need_guest)),programs vm $(call initramfs,$(need_debug)))
 	@$(meson) configure build/meson $(test_options)
 	$(call build_tests,build/meson,$(selftests))
@@ -203,6 +204,15 @@ test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)
 	@/usr/bin/python3 tests/run.py --cache $(NPU_CACHE) --kselftest $(kselftest) \
 		--python $(test_python)/bin/python $(test_kernels:%=--kernel %) $(ON:%=--on %) \
 		$(JOBS:%=--jobs %) $(threaded_tests:%=--threaded %) $(unit_tests) $(selftests) $(app_tests)
+
+fuzzers: build/packages/test
+	@CC=clang-14 $(meson) configure build/fuzz $(asan) -Db_lundef=false \
+		-Dc_args=-fsanitize=fuzzer-no-link
+	$(call build_tests,build/fuzz,$(wildcard tests/fuzz/*.c))
+
+fuzz: fuzzers $(test_python)/ready
+	@FUZZ_SECONDS=$(or $(SECONDS),600) $(test_python)/bin/python -m pytest -sv \
+		tests/apps/test_fuzzers.py $(if $(T),-k $(T))
 
 test-apps: all $(test_python)/ready $(app_models)
 	@$(test_python)/bin/python -m pytest -v $(if $(T),$(T:%=tests/models/test_%.py),tests/models)

@@ -6,6 +6,7 @@ subdir('ref')
 
 if get_option('unit_tests')
   subdir('unit')
+  subdir('fuzz')
 endif
 if get_option('kselftest_dir') != ''
   subdir('selftests')
