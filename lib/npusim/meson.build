@@ -20,7 +20,7 @@ npusim_lib = static_library(
   'timing.c',
   'tlb.c',
   'uselog.c',
-  array_sources.length() > 0 ? array_sources : files('plain/check.c', 'plain/format.c', 'plain/plain.c'),
+  array_sources,
   link_whole: array_libs,
   include_directories: npusim_private,
   dependencies: [uapi_dep, threads_dep, m_dep],

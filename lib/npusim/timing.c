@@ -5,7 +5,7 @@
  */
 #include <npusim_timing.h>
 
-#include "plain/format.h"
+#include "array/format.h"
 
 /* Estimates, in picojoules at 45 nm. Documentation/timing.rst gives their source. */
 #define INT8_MAC_PJ	   (0.2 + 0.1)
