@@ -360,7 +360,7 @@ static bool check_window(struct check *check, uint32_t *channels)
 	    !VALID(check, command->k % taps == 0, command->k,
 		   "k is %u, not a multiple of the kernel's %u taps", command->k, taps) ||
 	    !VALID(check, command->n % groups == 0, window->groups,
-		   "n is %u, not a multiple of the %u conv_groups", command->n, groups) ||
+		   "n is %u, not a multiple of the %u window.groups", command->n, groups) ||
 	    !VALID(check, (uint64_t)command->k / taps * groups <= NPU_MAX_COLUMNS, window->groups,
 		   "the image's channels are past their limit of %u", NPU_MAX_COLUMNS) ||
 	    !check_axis(check, "height", &window->height, window->pad_top + window->pad_bottom,

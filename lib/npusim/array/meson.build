@@ -24,6 +24,14 @@ endif
 
 # Lanes wrap around as the hardware's do, and wide vectors never cross a call.
 vector_args = ['-fwrapv', '-Wno-psabi']
+# Tracking each variable through the unrolled loops, for a debugger or a sanitizer, takes minutes.
+vector_args += get_option('debug') ? ['-g1'] : []
+if get_option('b_sanitize').contains('address')
+  vector_args += [
+    '-fno-sanitize=null,alignment,pointer-overflow,object-size',
+    '-fno-sanitize-address-use-after-scope',
+  ]
+endif
 
 array_libs = []
 foreach isa, isa_args : array_isas
