@@ -40,7 +40,7 @@ struct ref_quantizer ref_quantizer_for(enum npu_type type, struct ref_range rang
 			quantizer.scale = 1;
 		quantizer.zero_point = ref_quantize(-range.low / quantizer.scale, 0, 0, 255);
 	}
-	if (isinf(quantizer.reciprocal))
+	if (isinf(quantizer.reciprocal) || range.unbounded)
 		quantizer.reciprocal = 0;
 	if (range.unbounded)
 		quantizer.scale = NAN;
