@@ -26,6 +26,8 @@ shared_module(
   link_args: '-Wl,-z,nodelete',
   dependencies: [ggml_dep, libnpu_dep, threads_dep, m_dep],
   gnu_symbol_visibility: 'hidden',
+  # $ORIGIN is of no use when the plug-in is loaded through a link.
+  build_rpath: meson.project_build_root() / 'lib/npu',
   install: true,
   install_dir: get_option('libdir') / 'libnpu',
 )
