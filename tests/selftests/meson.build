@@ -15,6 +15,7 @@ sim_each_isa = 'sim:isa={isa}'
 
 # NAME.c is a program on kselftest_harness.h: 'NAME': [PLACE, ...]
 selftests = {
+  'kunit': [guest_debug],
   'arbitration': [guest],
   'sram': [guest, guest_iommu, sim],
   'sram_sharing': [guest],
