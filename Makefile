@@ -116,7 +116,7 @@ sources = $(shell find $1 -type d -o -name '*.[ch]' ! -name '*.mod.c' -o -name M
 
 module: build/vm/kernels/$(kernel)/module/npu.ko
 
-vm: build/vm/qemu-system-x86_64 $(call initramfs,$(kernel))
+vm: build/vm/qemu-system-x86_64 $(call initramfs,stock $(KERNEL))
 	@mkdir -p build/bin
 	@ln -sfn ../../tools/vm/npu-vm build/bin/npu-vm
 

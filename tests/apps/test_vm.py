@@ -3,12 +3,15 @@
 
 import contextlib
 import fcntl
+import itertools
+import json
 import os
 import pty
 import random
 import re
 import select
 import signal
+import socket
 import struct
 import subprocess
 import tempfile
@@ -34,9 +37,9 @@ def shell(script, *vm_options, **options):
 
 
 @contextlib.contextmanager
-def started(script):
+def started(script, *vm_options):
     """npu-vm, once the script has printed its first line."""
-    command = ["npu-vm", "--", "sh", "-c", script]
+    command = ["npu-vm", *vm_options, "--", "sh", "-c", script]
     with subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
@@ -179,6 +182,7 @@ def test_default_machine_has_the_driver_and_its_peers():
         id -u; nproc; echo /dev/accel/*; ls /sys/class/net; command -v npu-vm
         ls /dev/udmabuf /dev/dma_heap/system /dev/dri/renderD128 /sys/fs/cgroup/cgroup.procs \
             /sys/kernel/tracing/trace /sys/kernel/debug/dma_buf >/dev/shm/found
+        test ! -e /dev/npu-vm-control
         modprobe nvme
         rmmod npu
         insmod "$NPU_VM_MODULE"
@@ -288,6 +292,39 @@ def test_death_of_qemu_is_reported():
         os.kill(qemu_of(process), signal.SIGKILL)
         assert process.wait(TIMEOUT) == VM_FAILED
         assert b"QEMU was killed by signal 9" in process.stderr.read()
+
+
+def test_qmp_socket_is_private_and_removed(tmp_path):
+    path = tmp_path / "qmp"
+    with started("echo up; read line", "--qmp", path) as process:
+        assert path.stat().st_mode & 0o077 == 0
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(path))
+            client.sendall(b'{"execute": "qmp_capabilities"} {"execute": "query-status"}')
+            _greeting, _, status = map(json.loads, itertools.islice(client.makefile(), 3))
+        assert status["return"]["running"]
+        process.communicate(b"\n", timeout=TIMEOUT)
+    assert not path.exists()
+
+
+def test_qmp_does_not_replace_a_file(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    assert vm("--qmp", tmp_path / "notes", "--", "true").returncode == VM_FAILED
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_control_port_takes_only_its_own_requests():
+    script = """
+        exec 3<>/dev/npu-vm-control
+        for request in '{"execute":"quit"}' 'unplug virtio' 'get ../.. type' "$(seq -s , 2000)" \
+            'get npu0 type' 'pause 500'; do
+            echo "$request" >&3
+            head -n 1 <&3
+        done
+    """
+    answers = shell(script, "--control").splitlines()
+    assert [answer.split()[0] for answer in answers[:4]] == ["error"] * 4
+    assert answers[4:] == ["ok npu", "ok"]
 
 
 def test_shell_has_a_terminal_with_job_control(terminal):

@@ -37,7 +37,10 @@ KERNEL_ARGUMENTS = [
     "no_timer_check",
     # The guest's only user is root, and has nothing to be protected from.
     "mitigations=off",
+    # Seconds of a debug kernel's boot, for things that nobody here uses.
     "cryptomgr.notests",
+    "pty.legacy_count=0",
+    "8250.nr_uarts=1",
     # On a kernel that has them, leaks go to the console, and KUnit suites wait to be asked.
     "kmemleak.verbose=1",
     "kunit.autorun=0",
