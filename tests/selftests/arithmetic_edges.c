@@ -161,7 +161,7 @@ TEST_F(ops, large_weights_pack_alike_whole_and_in_staged_pieces)
 		draw_begin(draw, seed);
 		draw->recorded = true;
 		draw->wild = false;
-		trial_draw_weights(draw, &trial, k, ONE_OF(draw, 2048 + 301, 2048 + 512, 3072 + 7));
+		trial_draw_weights(draw, &trial, k, ONE_OF(draw, 2048 + 33, 2048 + 301, 3072 + 7));
 		desc.x = draw_matrix(draw, (struct shape){ NPU_F32, 1, k, 1 }, 1);
 		desc.y.data = whole;
 		ASSERT_EQ(0, multiply(self->dev, desc, *weights, true));

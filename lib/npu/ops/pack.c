@@ -13,8 +13,6 @@ _Static_assert(sizeof(struct npu_packing) <= NPU_WEIGHTS_METADATA_SIZE, "the met
  * Reusing one buffer is many times faster than allocating a copy of it all.
  */
 #define PIECE_BYTES (4U << 20)
-/* So many columns fill whole tiles in any format, so a piece packs as it does in the whole. */
-#define PIECE_COLUMNS 1024U
 
 static const char create_op[] = "weights_create";
 
@@ -115,8 +113,9 @@ static int pack_in_pieces(struct npu_device *dev, struct npu_command pack,
 	uint32_t left = pack.n;
 	uint32_t step;
 
-	step = ((uint64_t)pack.n * PIECE_BYTES / source_bytes) / PIECE_COLUMNS * PIECE_COLUMNS;
-	step = step ?: PIECE_COLUMNS;
+	step = ((uint64_t)pack.n * PIECE_BYTES / source_bytes) / NPUSIM_PACK_STEP *
+	       NPUSIM_PACK_STEP;
+	step = step ?: NPUSIM_PACK_STEP;
 	pack.w.stride = whole->w.stride;
 
 	while (left) {
@@ -124,7 +123,7 @@ static int pack_in_pieces(struct npu_device *dev, struct npu_command pack,
 		int err;
 
 		/* A narrow matrix has narrower panels, so the last few columns go with the rest. */
-		pack.n = left < step + PIECE_COLUMNS / 8 ? left : step;
+		pack.n = left < step + NPUSIM_PACK_MIN ? left : step;
 		err = npu_commands_check(create_op, &pack, 1, &shape) ?:
 									run_pack(dev, &pack, &shape);
 		if (err)
