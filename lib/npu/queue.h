@@ -63,7 +63,7 @@ struct npu_history {
  * @resumed_at: The last job that ran in spite of a failure before it.
  * @resume: A failure since then has been reported, so the next job is to run.
  * @eventfd: What npu_queue_fd() gave, or -1.
- * @history: Not kept for blocking calls, which have one job at a time.
+ * @history: Blocking calls have one job at a time, and keep only its @collected.
  */
 struct npu_queue {
 	struct npu_device *dev;
@@ -102,9 +102,11 @@ static inline const struct npu_completion *npu_completion_of(const struct npu_qu
 
 static inline bool npu_job_complete(const struct npu_queue *queue, uint64_t seqno)
 {
-	/* In this order, because a record reads 0 while a later job's replaces it. */
-	return __atomic_load_n(&npu_completion_of(queue, seqno)->seqno, __ATOMIC_ACQUIRE) >=
-		       seqno ||
+	/*
+	 * Only the job's own number counts, since a faulty device can write any. In
+	 * this order, because a later job's record may be replacing it.
+	 */
+	return __atomic_load_n(&npu_completion_of(queue, seqno)->seqno, __ATOMIC_ACQUIRE) == seqno ||
 	       atomic_load_explicit(&queue->history.collected, memory_order_acquire) >= seqno;
 }
 

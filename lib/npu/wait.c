@@ -35,10 +35,10 @@ static inline bool poll_briefly(const struct npu_queue *queue, uint64_t seqno)
 	const __le64 *written = &npu_completion_of(queue, seqno)->seqno;
 
 	for (unsigned int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
-		if (__atomic_load_n(written, __ATOMIC_ACQUIRE) >= seqno)
+		if (__atomic_load_n(written, __ATOMIC_ACQUIRE) == seqno)
 			return true;
 	}
-	return false;
+	return npu_job_complete(queue, seqno);
 }
 
 int npu_job_await(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
