@@ -25,6 +25,12 @@ static const char *const isa_names[] = {
 	NULL,
 };
 
+static const char *const engine_names[] = {
+	[NPUSIM_ENGINE_FAST] = "fast",
+	[NPUSIM_ENGINE_CLOCKED] = "clocked",
+	NULL,
+};
+
 static const char *const preset_names[] = { "default", "tpu-v1", NULL };
 
 static const struct npusim_config presets[] = {
@@ -67,6 +73,8 @@ static const struct key keys[] = {
 	{ "threads", "host threads that compute", FIELD(threads), 1, 64, 1 },
 	{ "isa", "host instructions to compute with: auto, avx512, avx2 or portable", FIELD(isa),
 	  .names = isa_names },
+	{ "engine", "fast, or clocked to step every processing element in every cycle",
+	  FIELD(engine), .names = engine_names },
 };
 
 static const struct key *const preset_key = &keys[0];
@@ -134,6 +142,8 @@ int npusim_configure(struct npusim_config *config, const struct npusim_setting *
 		return -EINVAL;
 	if (!config->weight_mbps)
 		config->weight_mbps = config->link_mbps;
+	if (config->engine == NPUSIM_ENGINE_CLOCKED)
+		config->threads = 1;
 	return 0;
 }
 

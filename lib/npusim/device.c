@@ -128,6 +128,7 @@ uint64_t npusim_faults_struck(struct npusim *sim)
 
 static void free_device(struct npusim *sim)
 {
+	npusim_clocked_destroy(sim->clocked);
 	if (sim->array)
 		npusim_array_destroy(sim->array);
 	npusim_sram_fini(&sim->sram);
@@ -148,6 +149,11 @@ static int start_threads(struct npusim *sim, struct npusim_error *error)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	ret = npusim_array_create(&sim->config, &sim->array, error);
+	if (!ret && sim->config.engine == NPUSIM_ENGINE_CLOCKED) {
+		sim->clocked = npusim_clocked_create(&sim->config, sim->array);
+		if (!sim->clocked)
+			ret = npusim_fail(error, ENOMEM, "no memory for the clocked engine");
+	}
 	if (!ret) {
 		ret = pthread_create(&sim->thread, NULL, npusim_engine, sim);
 		if (ret)

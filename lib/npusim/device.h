@@ -21,6 +21,7 @@
 
 #include "arbiter.h"
 #include "array/array.h"
+#include "clocked/clocked.h"
 #include "fault.h"
 #include "sram.h"
 #include "tlb.h"
@@ -176,6 +177,7 @@ struct npusim_use_log {
  * @running: The queue whose save area says NPU_SAVE_RUNNING, or NULL.
  * @loaded: @array holds the current operation of that queue's job.
  * @array: What computes.
+ * @clocked: What steps it, if the engine is the clocked one.
  * @arbiter: What picks the queue.
  * @sram: The weight SRAM.
  * @uses: The weight-use log.
@@ -223,6 +225,7 @@ struct npusim {
 	struct npusim_queue *running;
 	bool loaded;
 	struct npusim_array *array;
+	struct npusim_clocked *clocked;
 	struct npusim_arbiter arbiter;
 	struct npusim_sram sram;
 	struct npusim_use_log uses;

@@ -214,7 +214,12 @@ static enum npu_status run_slice(struct npusim *sim, struct npusim_queue *queue,
 		return status;
 	sim->loaded = true;
 
-	status = npusim_array_step(sim->array, mem, &job->progress, job->counters, &done, blame);
+	if (sim->clocked)
+		status = npusim_clocked_step(sim->clocked, mem, &job->progress, job->counters,
+					     &done, blame);
+	else
+		status = npusim_array_step(sim->array, mem, &job->progress, job->counters, &done,
+					   blame);
 	if (status || !done)
 		return status;
 

@@ -119,7 +119,7 @@ static inline void add_transfers(struct work *work, const struct npu_command *co
 	uint64_t read = add(x, shape->bias_bytes + shape->table_bytes);
 
 	if (command->opcode != NPU_OP_PACK && command->format.type) {
-		work->missed_bytes += shape->w.bytes;
+		work->hit_bytes += shape->w.bytes;
 	} else {
 		work->w_bytes = operand_bytes(&shape->w);
 		read = add(read, work->w_bytes);
@@ -171,7 +171,7 @@ static inline void add_product(struct work *work, const struct npusim_config *co
 		(double)rows *
 		((double)(int64_t)((kept + inputs * strips) * beat) * LARGE_SRAM_BYTE_PJ +
 		 (double)(int64_t)(n * depth) * (2 * SUM_BYTES * SMALL_SRAM_BYTE_PJ));
-	if (!k)
+	if (!k || !n)
 		return;
 
 	kept = kept * beat + SUM_BYTES * MIN(columns, config->cols);
@@ -205,7 +205,7 @@ static inline void add_command(struct work *work, const struct npusim_config *co
 {
 	bool needs_rows = command->opcode != NPU_OP_PACK && command->opcode != NPU_OP_COLUMN_SUMS;
 
-	if (!command->n || (needs_rows && !shape->m))
+	if (needs_rows && !shape->m)
 		return;
 	add_transfers(work, command, shape);
 	if (command->opcode == NPU_OP_MATMUL || command->opcode == NPU_OP_CONV)
@@ -335,11 +335,13 @@ void npusim_add_cost(const struct npusim_config *config, const struct npusim_ope
 	struct plan ideal, plan;
 	double link_bytes;
 
+	if (!commands[operation->count - 1].n)
+		return;
 	for (unsigned int i = 0; i < operation->count; i++)
 		add_command(&work, config, &commands[i], &operation->shapes[i],
 			    i ? commands[i - 1].y.type : commands[0].x.type);
-	work.hit_bytes = MIN(operation->resident_bytes, work.missed_bytes);
-	work.missed_bytes -= work.hit_bytes;
+	work.missed_bytes = MIN(operation->missed_bytes, work.hit_bytes);
+	work.hit_bytes -= work.missed_bytes;
 
 	ideal = schedule(config, &work, 1, 1);
 	plan = ideal;

@@ -28,6 +28,13 @@ selftests = {
   ],
   'arithmetic_edges': [guest_each_isa, guest_iommu, sim_each_isa],
   'arithmetic_refusals': [guest, sim],
+  'clocked': [sim],
+  'prediction': [
+    guest,
+    'guest --device engine=clocked,rows=24,cols=10,weight-buffers=1,sram-kib=8',
+    'sim:sram-kib=16,activation-kib=64',
+    'sim:preset=tpu-v1,threads=2',
+  ],
   'lib_call': [guest, sim],
   'lib_device': [guest, sim],
   'lib_dmabuf': [guest, guest_iommu],
@@ -46,6 +53,7 @@ selftest_common = files(
   'common/draw.c',
   'common/jobs.c',
   'common/process.c',
+  'common/seeded.c',
   'common/trial.c',
   'common/vm.c',
 )

@@ -61,11 +61,11 @@ struct cost {
 };
 
 static struct cost cost_of(const struct npusim_config *config, const struct npu_command *command,
-			   const struct npusim_shape *shape, uint64_t resident_bytes)
+			   const struct npusim_shape *shape, uint64_t missed_bytes)
 {
 	struct cost cost = { 0 };
 
-	npusim_add_cost(config, &(struct npusim_operation){ command, shape, 1, resident_bytes },
+	npusim_add_cost(config, &(struct npusim_operation){ command, shape, 1, missed_bytes },
 			cost.of);
 	return cost;
 }
@@ -107,14 +107,17 @@ static void a_better_chip_is_never_slower(void **state)
 		struct npusim_config chip = any_chip(), roomier = chip, buffered = chip;
 		struct npusim_shape shape;
 		struct npu_command command = any_product(&shape);
-		uint64_t cycles = cost_of(&chip, &command, &shape, 0).of[NPU_COUNTER_CYCLES];
+		uint64_t cycles =
+			cost_of(&chip, &command, &shape, UINT64_MAX).of[NPU_COUNTER_CYCLES];
 
 		roomier.activation_kib *= 2;
 		buffered.weight_buffers = 2;
-		assert_true(cost_of(&roomier, &command, &shape, 0).of[NPU_COUNTER_CYCLES] <=
-			    cycles);
-		assert_true(cost_of(&buffered, &command, &shape, 0).of[NPU_COUNTER_CYCLES] <=
-			    cycles);
+		assert_true(
+			cost_of(&roomier, &command, &shape, UINT64_MAX).of[NPU_COUNTER_CYCLES] <=
+			cycles);
+		assert_true(
+			cost_of(&buffered, &command, &shape, UINT64_MAX).of[NPU_COUNTER_CYCLES] <=
+			cycles);
 		assert_true(cost_of(&chip, &command, &shape, any(1 << 30)).of[NPU_COUNTER_CYCLES] <=
 			    cycles);
 	}
@@ -138,13 +141,13 @@ static void rows_that_do_not_fit_stream_the_weights_again(void **state)
 	/* A row takes 512 bytes and 128 sums, so 150 fit. */
 	assert_int_equal(npusim_configure_text(&chip, "activation-kib=150", &error), 0);
 	assert_int_equal(npusim_check_commands(&command, 1, &shape, &refusal), 0);
-	cost = cost_of(&chip, &command, &shape, 0);
+	cost = cost_of(&chip, &command, &shape, UINT64_MAX);
 	assert_int_equal(cost.of[NPU_COUNTER_REFETCH_BYTES], shape.w.bytes);
 	assert_in_range(cost.of[NPU_COUNTER_STALL_CAPACITY_CYCLES], shape.w.bytes * 1250 / 32000,
 			shape.w.bytes * 1250 / 32000 + 1);
 
 	chip.activation_kib = 300;
-	cost = cost_of(&chip, &command, &shape, 0);
+	cost = cost_of(&chip, &command, &shape, UINT64_MAX);
 	assert_int_equal(cost.of[NPU_COUNTER_REFETCH_BYTES], 0);
 	assert_int_equal(cost.of[NPU_COUNTER_STALL_CAPACITY_CYCLES], 0);
 }

@@ -81,7 +81,10 @@ static int predict(const struct npu_info *info, const struct npu_command *comman
 	if (err)
 		return err;
 	resident_bytes = MIN(resident_bytes, (uint64_t)config.sram_kib * KIB);
-	operation.resident_bytes = resident_bytes - resident_bytes % NPU_PAGE_SIZE;
+	for (unsigned int i = 0; i < count; i++)
+		operation.missed_bytes += shapes[i].w.bytes;
+	operation.missed_bytes -= MIN(operation.missed_bytes,
+				      resident_bytes / NPU_PAGE_SIZE * NPU_PAGE_SIZE);
 	npusim_add_cost(&config, &operation, counters);
 
 	for (size_t i = 0; i < NPU_NUM_COUNTERS; i++) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <npusim_timing.h>
+
 #include "op.h"
 #include "workers.h"
 
@@ -94,6 +96,7 @@ int npusim_array_create(const struct npusim_config *config, struct npusim_array 
 		return npusim_fail(error, -ret, "cannot start %u threads: %s", config->threads,
 				   strerror(-ret));
 	}
+	array->config = *config;
 	array->isa = isa;
 	*result = array;
 	return 0;
@@ -150,35 +153,18 @@ void npusim_advance(struct slice *slice, const struct region *region)
 	slice->done = ++progress->item == slice->array->items;
 }
 
-static uint64_t element_bytes(const struct npusim_matrix *matrix)
+/* What the chip would do, however the host has blocked it. */
+static void count(const struct slice *slice, uint64_t *counters)
 {
-	return matrix->row_bytes * matrix->rows * matrix->items;
-}
+	const struct npusim_array *array = slice->array;
+	const struct npusim_operation operation = {
+		array->layers->command,
+		array->shapes,
+		array->count,
+		(uint64_t)slice->progress.missed * NPU_PAGE_SIZE,
+	};
 
-static uint64_t operand_bytes(const struct npusim_matrix *matrix)
-{
-	return element_bytes(matrix) + matrix->scales_bytes + matrix->zero_points_bytes;
-}
-
-/* What the chip would do, however the host has blocked it. Tiles are counted as they are met. */
-static void count(const struct layer *layer, uint64_t *counters)
-{
-	const struct npu_command *command = layer->command;
-	const struct npusim_shape *shape = layer->shape;
-	uint64_t read = operand_bytes(&shape->x) + shape->bias_bytes + shape->table_bytes;
-
-	if (!layer->packed)
-		read += operand_bytes(&shape->w);
-	if (layer->quantize && command->opcode == NPU_OP_PACK)
-		read += element_bytes(&shape->w);
-	if (quantizes_tensor(layer))
-		read += element_bytes(&shape->x);
-	if (command->y.flags & NPU_OPERAND_ACCUMULATE)
-		read += element_bytes(&shape->y);
-
-	counters[NPU_COUNTER_MACS] += (uint64_t)shape->batch * shape->m * command->n * command->k;
-	counters[NPU_COUNTER_READ_BYTES] += read;
-	counters[NPU_COUNTER_WRITE_BYTES] += element_bytes(&shape->y);
+	npusim_add_cost(&array->config, &operation, counters);
 }
 
 static enum npu_status run(struct slice *slice)
@@ -199,7 +185,7 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 				  struct npusim_blame *blame)
 {
 	static _Thread_local bool environment_set;
-	struct slice slice = { .array = array, .mem = mem, .counters = counters };
+	struct slice slice = { .array = array, .mem = mem };
 	enum npu_status status;
 
 	if (!array->items) {
@@ -220,7 +206,7 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 	}
 	memcpy(progress, &slice.progress, sizeof(slice.progress));
 	*done = slice.done;
-	for (unsigned int i = 0; slice.done && i < array->count; i++)
-		count(&array->layers[i], counters);
+	if (slice.done)
+		count(&slice, counters);
 	return NPU_STATUS_OK;
 }

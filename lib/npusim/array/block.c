@@ -90,6 +90,7 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 	bool kept = is_deep(layer) || region->depth > chunk;
 	struct strip strip = { .layer = layer, .column = first / MIN_COLUMNS * MIN_COLUMNS };
 
+	strip.region = region;
 	strip.columns = first + region->columns - strip.column;
 	do {
 		bool last = region->depth - strip.k <= chunk && !is_deep(layer);
@@ -112,6 +113,7 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 			strip.rows = left <= isa->strip_rows ?
 					     left :
 					     MIN(isa->strip_rows, howmany(left, 2));
+			strip.row = row;
 			strip.x = ws->cells + (size_t)row * layer->pitch;
 			strip.zeros = &ws->x_zeros[row];
 			strip.sums = &ws->sums[kept ? row : 0];

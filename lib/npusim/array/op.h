@@ -355,6 +355,8 @@ struct workspace {
 /**
  * struct strip - What a kernel computes: a few rows by some columns of a panel.
  * @layer: The layer.
+ * @region: What it is a part of.
+ * @row: Its first row there.
  * @x: The first row, staged.
  * @zeros: The rows' zero points.
  * @sums: Their sums.
@@ -370,6 +372,8 @@ struct workspace {
  */
 struct strip {
 	const struct layer *layer;
+	const struct region *region;
+	uint32_t row;
 	const uint8_t *x;
 	const int32_t *zeros;
 	panel_ints *sums;
@@ -403,7 +407,7 @@ typedef void kernel_fn(const struct strip *strip);
  * @pack: Packs a chunk of a panel, and adds to or sets workspace.trailer.
  * @begin_output: Sets the output stage up for the region's columns.
  * @output: Writes @rows rows from the region's row @first on, whose sums are at @sums.
- * @depthwise: Computes and writes a region within one panel of a depthwise layer.
+ * @depthwise: Computes and writes a region within one panel of a depthwise layer. Optional.
  * @column_sums: Adds a run of rows to y, or starts it.
  * @activation_grad: Computes a region of ACTIVATION_GRAD.
  */
@@ -469,6 +473,7 @@ struct progress {
 
 /**
  * struct npusim_array - The array, with its loaded operation.
+ * @config: Its geometry.
  * @isa: Its code.
  * @threads: How many workers it has.
  * @workers: Their threads.
@@ -484,6 +489,7 @@ struct progress {
  * @holds_sums: The workspace still has the unfinished sums of the last slice.
  */
 struct npusim_array {
+	struct npusim_config config;
 	struct isa isa;
 	unsigned int threads;
 	struct workers *workers;
@@ -507,7 +513,6 @@ struct npusim_array {
  * @array: The array.
  * @mem: The client's memory.
  * @progress: A copy, which is kept only if the slice succeeds.
- * @counters: The job's counters.
  * @blamed: Which command is at fault, if the slice fails.
  * @done: It was the last.
  */
@@ -515,7 +520,6 @@ struct slice {
 	struct npusim_array *array;
 	struct npusim_mem *mem;
 	struct progress progress;
-	uint64_t *counters;
 	unsigned int blamed;
 	bool done;
 };

@@ -198,8 +198,6 @@ static enum npu_status find_tiles(struct slice *slice, struct layer *layer, stru
 
 	*counted = range.end;
 	*missed += count - hits;
-	slice->counters[NPU_COUNTER_WEIGHT_SRAM_BYTES] += hits * NPU_PAGE_SIZE;
-	slice->counters[NPU_COUNTER_WEIGHT_LINK_BYTES] += (count - hits) * NPU_PAGE_SIZE;
 	if (range.end == layer->shape->w.bytes / NPU_PAGE_SIZE)
 		npusim_mem_note_weights(slice->mem, layer->w.address, *missed);
 	return NPU_STATUS_OK;
@@ -255,6 +253,7 @@ enum npu_status npusim_prepare_product(struct slice *slice, const struct region 
 		status = find_tiles(slice, &array->layers[i], ranges[i], &counted, &missed);
 		if (status)
 			return status;
+		progress->missed += missed;
 	}
 	progress->tiles = UINT32_MAX;
 	return NPU_STATUS_OK;

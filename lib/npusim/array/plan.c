@@ -231,6 +231,7 @@ void npusim_plan(struct npusim_array *array, const struct npu_command *commands)
 	}
 	for (unsigned int i = 0; i < array->count; i++)
 		decode(&array->layers[i], &commands[i], &array->shapes[i], !i);
+	array->layers->depthwise &= !!array->isa.depthwise;
 	if (product) {
 		merge_items(array);
 		choose_blocks(array);

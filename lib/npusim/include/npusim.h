@@ -17,7 +17,12 @@ enum npusim_isa {
 	NPUSIM_ISA_AVX512,
 };
 
-/* Geometry decides modelled cycles, @threads and @isa wall time. Neither changes a result. */
+enum npusim_engine {
+	NPUSIM_ENGINE_FAST,
+	NPUSIM_ENGINE_CLOCKED,
+};
+
+/* Geometry decides modelled cycles, and the last three wall time. Neither changes a result. */
 struct npusim_config {
 	uint32_t rows;
 	uint32_t cols;
@@ -29,6 +34,7 @@ struct npusim_config {
 	uint32_t activation_kib;
 	uint32_t threads;
 	enum npusim_isa isa;
+	enum npusim_engine engine;
 };
 
 /* Why a call failed, for the user. */

@@ -11,13 +11,13 @@
  * @commands: One command, or a chain.
  * @shapes: What the check made of them.
  * @count: Entries in each.
- * @resident_bytes: How much of their packed weights is in the SRAM. More counts as all.
+ * @missed_bytes: How much of their packed weights is not in the SRAM. More counts as all.
  */
 struct npusim_operation {
 	const struct npu_command *commands;
 	const struct npusim_shape *shapes;
 	unsigned int count;
-	uint64_t resident_bytes;
+	uint64_t missed_bytes;
 };
 
 /*
