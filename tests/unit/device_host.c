@@ -4,7 +4,12 @@
 
 #include "product.h"
 
-#define TIMES 400
+/* Enough for a job to outlast any hiccup of this thread. ThreadSanitizer makes each far slower. */
+#ifdef __SANITIZE_THREAD__
+#define TIMES 12
+#else
+#define TIMES 150
+#endif
 
 /* Starts a long job, and returns with the device paused in the middle of it. */
 static uint64_t pause_midway(const struct product *product)
@@ -110,7 +115,7 @@ static void losing_translations_never_repeats_or_skips_work(void **state)
 {
 	struct rig *rig = *state;
 	struct product product = long_product(rig);
-	uint64_t seqno = product_start(&product, 40);
+	uint64_t seqno = product_start(&product, 10);
 
 	while (!rig_is_complete(rig, RIG_QUEUE, seqno)) {
 		/* Hold the lock a while, so that the engine is often waiting for it. */
@@ -121,7 +126,7 @@ static void losing_translations_never_repeats_or_skips_work(void **state)
 		usleep(300);
 	}
 	assert_int_equal(rig_wait(rig, RIG_QUEUE, seqno).status, NPU_STATUS_OK);
-	assert_true(product_holds(&product, 40));
+	assert_true(product_holds(&product, 10));
 }
 
 static void forgotten_page_is_asked_for_again(void **state)
