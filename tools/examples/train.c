@@ -7,7 +7,7 @@
 
 #define HIDDEN 128
 #define BATCH  100
-#define EPOCHS 6
+#define EPOCHS 10
 #define RATE   0.2f
 
 #define BF16_ONE 0x3f80
