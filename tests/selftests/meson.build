@@ -16,6 +16,15 @@ sim_each_isa = 'sim:isa={isa}'
 # NAME.c is a program on kselftest_harness.h: 'NAME': [PLACE, ...]
 selftests = {
   'kunit': [guest_debug],
+  'uapi_arguments': [guest],
+  'uapi_bind': [guest, guest_iommu],
+  'uapi_cgroup': [guest],
+  'uapi_failure': [guest],
+  'uapi_high_memory': ['guest --memory 6G'],
+  'uapi_lifetime': ['guest --memory 6G', 'guest --iommu --cpus 2'],
+  'uapi_mmap': [guest],
+  'uapi_seal': [guest, guest_iommu],
+  'uapi_visibility': [guest],
   'arbitration': [guest],
   'sram': [guest, guest_iommu, sim],
   'sram_sharing': [guest],
@@ -50,10 +59,12 @@ selftests = {
 }
 
 selftest_common = files(
+  'common/gate.c',
   'common/draw.c',
   'common/jobs.c',
   'common/process.c',
   'common/seeded.c',
+  'common/raw.c',
   'common/trial.c',
   'common/vm.c',
 )

@@ -8,9 +8,7 @@
 #include "jobs.h"
 #include "process.h"
 
-#define KIB ((size_t)1024)
-#define MIB (1024 * KIB)
-#define MS  1000000LL
+#define MS 1000000LL
 
 /* For slow_program(): a job that outlasts a few calls, and one that a test does not sit out. */
 #define BRIEF_MS 300

@@ -11,6 +11,10 @@
 
 #include <npu.h>
 
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+#define GIB (1024ULL * MIB)
+
 __attribute__((noreturn)) void give_up(const char *file, int line, const char *what);
 
 /* For libnpu calls: gives the result, unless that is a negative errno. */
