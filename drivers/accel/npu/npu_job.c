@@ -121,8 +121,12 @@ static void npu_queue_retire_next(struct npu_queue *queue, int error)
 {
 	u64 seqno = queue->retired + 1;
 	struct dma_fence *fence = npu_queue_job(queue, seqno)->fence;
+	const struct npu_completion *completion = npu_queue_completion(queue, seqno);
+	const __le64 *counters = completion->counters;
 
-	trace_npu_job_retire(queue, npu_queue_completion(queue, seqno), error);
+	trace_npu_job_retire(queue, completion, error);
+	queue->usage.weight_sram_bytes += le64_to_cpu(counters[NPU_COUNTER_WEIGHT_SRAM_BYTES]);
+	queue->usage.weight_link_bytes += le64_to_cpu(counters[NPU_COUNTER_WEIGHT_LINK_BYTES]);
 	WRITE_ONCE(queue->retired, seqno);
 	if (error)
 		npu_queue_note_failure(queue, seqno);

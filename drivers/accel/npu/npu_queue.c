@@ -95,17 +95,17 @@ static u64 npu_queue_engine_ns_locked(struct npu_queue *queue)
 	u64 ns = queue->attached ? readq(queue->regs + NPU_QREG_ENGINE_NS) : 0;
 
 	/* All ones is how a device that has fallen off the bus answers. */
-	return queue->past_engine_ns + (ns == U64_MAX ? 0 : ns);
+	return queue->usage.engine_ns + (ns == U64_MAX ? 0 : ns);
 }
 
-/* Includes the job that is running now. */
-u64 npu_queue_engine_ns(struct npu_queue *queue)
+void npu_queue_add_usage(struct npu_queue *queue, struct npu_usage *total)
 {
-	u64 ns;
-
-	scoped_guard(spinlock_irq, &queue->lock)
-		ns = npu_queue_engine_ns_locked(queue);
-	return ns;
+	scoped_guard(spinlock_irq, &queue->lock) {
+		npu_queue_retire_locked(queue);
+		total->engine_ns += npu_queue_engine_ns_locked(queue);
+		total->weight_sram_bytes += queue->usage.weight_sram_bytes;
+		total->weight_link_bytes += queue->usage.weight_link_bytes;
+	}
 }
 
 /* Stops using the queue's registers. It still accepts jobs, for when it is attached again. */
@@ -114,7 +114,7 @@ void npu_queue_detach(struct npu_queue *queue)
 	lockdep_assert_held(&queue->npu->hw_lock);
 
 	scoped_guard(spinlock_irq, &queue->lock) {
-		queue->past_engine_ns = npu_queue_engine_ns_locked(queue);
+		queue->usage.engine_ns = npu_queue_engine_ns_locked(queue);
 		queue->attached = false;
 	}
 }

@@ -9,6 +9,7 @@
 
 #include <npu/rings.h>
 
+#include "npu_vm.h"
 #include "npu_watchdog.h"
 
 struct drm_device;
@@ -83,7 +84,7 @@ struct npu_failure {
  * @busy: Whether @tick_work is keeping an eye on it, and it keeps the device awake.
  * @ticked: What @submitted was at the last tick.
  * @eventfd: Signalled when jobs retire, or NULL.
- * @past_engine_ns: Its engine time up to when it was last detached.
+ * @usage: What its retired jobs read, and its engine time up to when it was last detached.
  * @failures: Its latest failures, newest at @last_failure.
  * @last_failure: See @failures.
  * @forgotten: The last failed job that has dropped out of @failures, or 0.
@@ -122,7 +123,7 @@ struct npu_queue {
 	bool busy;
 	u64 ticked;
 	struct eventfd_ctx *eventfd;
-	u64 past_engine_ns;
+	struct npu_usage usage;
 	struct npu_failure failures[NPU_QUEUE_FAILURES];
 	unsigned int last_failure;
 	u64 forgotten;
@@ -151,7 +152,7 @@ void npu_queue_attach(struct npu_queue *queue);
 void npu_queue_detach(struct npu_queue *queue);
 void npu_queue_hand_over(struct npu_queue *queue);
 void npu_queue_take_back(struct npu_queue *queue);
-u64 npu_queue_engine_ns(struct npu_queue *queue);
+void npu_queue_add_usage(struct npu_queue *queue, struct npu_usage *total);
 void npu_queue_close_all(struct drm_file *file);
 
 int npu_queue_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);

@@ -15,10 +15,13 @@
 void npu_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 {
 	struct npu_client *client = to_npu_client(file);
+	struct npu_usage usage = npu_vm_usage(client->vm);
 	struct drm_memory_stats stats = {};
 	struct drm_npu_sram_info sram;
 
-	drm_printf(p, "drm-engine-npu:\t%llu ns\n", npu_vm_engine_ns(client->vm));
+	drm_printf(p, "drm-engine-npu:\t%llu ns\n", usage.engine_ns);
+	drm_printf(p, "npu-weight-sram-bytes:\t%llu\n", usage.weight_sram_bytes);
+	drm_printf(p, "npu-weight-link-bytes:\t%llu\n", usage.weight_link_bytes);
 	drm_show_memory_stats(p, file);
 
 	npu_sram_query(client->npu, client, &sram);

@@ -218,21 +218,21 @@ void npu_vm_remove_queue(struct npu_vm *vm, struct npu_queue *queue)
 	guard(mutex)(&vm->lock);
 
 	list_del(&queue->vm_link);
-	vm->past_engine_ns += npu_queue_engine_ns(queue);
+	npu_queue_add_usage(queue, &vm->past_usage);
 	npu_vm_reap_locked(vm);
 }
 
-u64 npu_vm_engine_ns(struct npu_vm *vm)
+struct npu_usage npu_vm_usage(struct npu_vm *vm)
 {
 	struct npu_queue *queue;
-	u64 ns;
+	struct npu_usage usage;
 
 	guard(mutex)(&vm->lock);
 
-	ns = vm->past_engine_ns;
+	usage = vm->past_usage;
 	list_for_each_entry(queue, &vm->queues, vm_link)
-		ns += npu_queue_engine_ns(queue);
-	return ns;
+		npu_queue_add_usage(queue, &usage);
+	return usage;
 }
 
 /*

@@ -15,6 +15,18 @@ struct npu_client;
 struct npu_queue;
 
 /**
+ * struct npu_usage - What jobs have cost, for fdinfo.
+ * @engine_ns: Engine time, a running job's included.
+ * @weight_sram_bytes: Weights that complete jobs read from the SRAM.
+ * @weight_link_bytes: Weights that they streamed.
+ */
+struct npu_usage {
+	u64 engine_ns;
+	u64 weight_sram_bytes;
+	u64 weight_link_bytes;
+};
+
+/**
  * struct npu_vm - A device address space: a file's, or the driver's own.
  * @npu: The device.
  * @client: The file, or NULL.
@@ -25,7 +37,7 @@ struct npu_queue;
  * @unbound: Those that only wait for jobs to end, oldest first.
  * @epoch: Counts unbinds. A job notes it when it is submitted, without the lock.
  * @queues: The queues whose jobs run here.
- * @past_engine_ns: Engine time of the queues that have left @queues.
+ * @past_usage: That of the queues that have left @queues.
  * @context: Its number on the device. A file gets one with its first queue.
  * @live: Whether the device is to know @context.
  */
@@ -39,7 +51,7 @@ struct npu_vm {
 	struct list_head unbound;
 	u64 epoch;
 	struct list_head queues;
-	u64 past_engine_ns;
+	struct npu_usage past_usage;
 	u32 context;
 	bool live;
 };
@@ -49,7 +61,7 @@ void npu_vm_destroy(struct npu_vm *vm);
 void npu_vm_load(struct npu_vm *vm);
 int npu_vm_add_queue(struct npu_vm *vm, struct npu_queue *queue);
 void npu_vm_remove_queue(struct npu_vm *vm, struct npu_queue *queue);
-u64 npu_vm_engine_ns(struct npu_vm *vm);
+struct npu_usage npu_vm_usage(struct npu_vm *vm);
 
 struct npu_bo *npu_vm_alloc(struct npu_vm *vm, u64 address, size_t size);
 void npu_vm_free(struct npu_vm *vm, u64 address, u64 size);

@@ -113,10 +113,12 @@ static void npu_watchdog_check(struct npu_device *npu)
 	}
 
 	xa_for_each(&npu->queues, id, queue) {
-		u64 head = queue->live ? npu_watchdog_head(queue) : 0;
+		u64 head = queue->live && queue != active ? npu_watchdog_head(queue) : 0;
+		struct npu_usage usage = {};
 
-		if (npu_progress_stopped(&queue->progress, head + npu_queue_engine_ns(queue),
-					 head && queue != active))
+		if (head)
+			npu_queue_add_usage(queue, &usage);
+		if (npu_progress_stopped(&queue->progress, head + usage.engine_ns, head))
 			npu_watchdog_restart(queue, 0);
 	}
 }
