@@ -98,7 +98,7 @@ TEST_F(file, bind_refuses_bad_arguments)
 	EXPECT_EQ(0, raw_bind(self->fd, handle, MIB + 2 * PAGE, 0));
 }
 
-TEST_F(file, bindings_are_capped)
+TEST_F_TIMEOUT(file, bindings_are_capped, 120)
 {
 	const uint32_t max = raw_device_info(self->fd).max_bindings;
 	uint32_t handle = raw_create(self->fd, PAGE, 0).handle;

@@ -11,7 +11,7 @@
 #include "npu_residency.h"
 
 #define NPU_MAX_FILE_QUEUES   256
-#define NPU_MAX_FILE_BINDINGS SZ_256K
+#define NPU_MAX_FILE_BINDINGS SZ_64K
 #define NPU_MAX_SYNCS	      1024
 #define NPU_MAX_BO_SIZE	      (64ULL * SZ_1G)
 
