@@ -15,13 +15,15 @@
 /* In assembly, because GCC copies the sums from register to register around the intrinsics. */
 INLINE vs32 dot_bytes(vs32 sum, vs32 unsigned_bytes, vs32 signed_bytes)
 {
-	__asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(unsigned_bytes), "v"(signed_bytes));
+	__asm__ volatile("vpdpbusd %2, %1, %0"
+			 : "+v"(sum)
+			 : "v"(unsigned_bytes), "v"(signed_bytes));
 	return sum;
 }
 
 INLINE vs32 dot_bf16(vs32 sum, vs32 a, vs32 b)
 {
-	__asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	__asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 	return sum;
 }
 

@@ -137,8 +137,7 @@ void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct sp
 		} else if (layer->sum == SUM_BF16) {
 			for (uint32_t i = 0; i < rows.count; i++)
 				ISA(to_bf16_row)
-				(cells + i * pitch, rows.from[i], depth, x->type,
-				 ws->x_zeros[first + i]);
+			(cells + i * pitch, rows.from[i], depth, x->type, ws->x_zeros[first + i]);
 		} else if (layer->quantize != NPU_QUANT_GROUP) {
 			for (uint32_t i = 0; i < rows.count; i++)
 				rows.to[i] = cells + i * pitch;
@@ -150,8 +149,8 @@ void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct sp
 
 			if (by_group)
 				ISA(quantize_groups)
-				(rows.from[i], cells + i * pitch, depth, layer->layout.group,
-				 x->type, RULE_S8, 0, scales);
+			(rows.from[i], cells + i * pitch, depth, layer->layout.group, x->type,
+			 RULE_S8, 0, scales);
 			if (padding)
 				memset(cells + i * pitch + bytes, 0, padding);
 			if (layer->sum == SUM_BLOCK)

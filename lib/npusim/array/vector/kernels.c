@@ -67,6 +67,11 @@ INLINE const uint8_t *next_line(struct cursor *cursor, struct tile tile)
 	return line;
 }
 
+INLINE int32_t *sum_at(int32_t *sums, size_t row, size_t vector)
+{
+	return sums + row * PANEL_COLUMNS + vector * LANES;
+}
+
 INLINE vs32 splat_word(const uint8_t *from)
 {
 	int32_t word;
@@ -92,18 +97,16 @@ INLINE void step(tile_sums sums, const uint8_t *x, size_t pitch, const uint8_t *
 {
 	vs32 w[TILE_VECTORS];
 
-	FOR_VECTORS(v, tile)
-	{
+	FOR_VECTORS(v, tile) {
 		w[v] = load(line + v * VECTOR_BYTES);
 		if (tile.cells == NIBBLES)
 			w[v] = w[v] >> shift & 15 * EACH_BYTE;
 	}
-	FOR_ROWS(row, tile)
-	{
+	FOR_ROWS(row, tile) {
 		vs32 word = splat_word(x + row * pitch);
 
 		FOR_VECTORS(v, tile)
-		sums[row][v] = multiply_add(sums[row][v], word, w[v], tile);
+			sums[row][v] = multiply_add(sums[row][v], word, w[v], tile);
 	}
 }
 
@@ -117,6 +120,9 @@ INLINE void add_lines(tile_sums sums, const uint8_t *x, const uint8_t *end, size
 		step(sums, x, pitch, line, 0, tile);
 		x += 4;
 		if (tile.cells == NIBBLES) {
+			/* Makes the compiler load the line again: it has no registers to keep it in. */
+			if (tile.rows * tile.vectors > 2 * TILE_ROWS * TILE_VECTORS / 3)
+				__asm__ volatile("" : "+r"(line), "+r"(x));
 			step(sums, x, pitch, line, 4, tile);
 			x += 4;
 		}
@@ -135,8 +141,8 @@ INLINE void add_products(tile_sums sums, const uint8_t *x, const uint8_t *end, s
 
 		add_lines(narrow, x, MIN(x + run, end), pitch, cursor, tile);
 		FOR_ROWS(row, tile)
-		FOR_VECTORS(v, tile)
-		sums[row][v] += widen_dots(narrow[row][v]);
+			FOR_VECTORS(v, tile)
+				sums[row][v] += widen_dots(narrow[row][v]);
 	}
 	if (tile.cells == NIBBLES)
 		return;
@@ -151,21 +157,21 @@ INLINE void plain_kernel(const struct strip *strip, uint32_t first, uint32_t col
 	const size_t pitch = strip->layer->pitch, cell = tile.cells == HALVES ? 2 : 1;
 	const uint8_t *x = strip->x + first * pitch + strip->k * cell;
 	struct cursor cursor = start_cursor(strip, column);
-	panel_ints *out = strip->sums + first;
+	int32_t *out = &strip->sums[first][column];
 	tile_sums sums;
 
 	FOR_ROWS(row, tile)
-	FOR_VECTORS(v, tile)
-	sums[row][v] = (vs32){};
+		FOR_VECTORS(v, tile)
+			sums[row][v] = (vs32){};
 	if (!strip->fresh)
 		FOR_ROWS(row, tile)
-	FOR_VECTORS(v, tile)
-	sums[row][v] = load(&out[row][column + v * LANES]);
+			FOR_VECTORS(v, tile)
+				sums[row][v] = load(sum_at(out, row, v));
 	if (strip->depth)
 		add_products(sums, x, x + strip->depth * cell, pitch, &cursor, tile);
 	FOR_ROWS(row, tile)
-	FOR_VECTORS(v, tile)
-	store(&out[row][column + v * LANES], sums[row][v]);
+		FOR_VECTORS(v, tile)
+			store(sum_at(out, row, v), sums[row][v]);
 }
 
 /* The sum of each column's cells in the @lines from the cursor on. Only a zero point of x needs it. */
@@ -185,8 +191,8 @@ static __attribute__((noinline)) vs32 sum_lines(const void *const *table, size_t
 	return total;
 }
 
-/* Where the sums of a group start, if zero points vary or x has one: -zw * total - zx * sum(w). */
-static __attribute__((noinline)) void find_starts(tile_sums starts, const struct strip *strip,
+/* What a group's sums need beyond TERM_START, if w's zero points vary or x has one. */
+static __attribute__((noinline)) void find_extras(tile_sums extras, const struct strip *strip,
 						  uint32_t first, int rows, int vectors,
 						  size_t offset, const uint8_t *zeros,
 						  uint32_t group, bool centred)
@@ -196,14 +202,15 @@ static __attribute__((noinline)) void find_starts(tile_sums starts, const struct
 				term_offset(group, TERM_TOTAL);
 
 	for (int v = 0; v < vectors; v++) {
-		vs32 zero = zeros ? load(zeros + v * VECTOR_BYTES) >> group % GROUP_RUN * 8 & 0xff :
-				    splat(layer->layout.zero);
+		vs32 zero = zeros ? (load(zeros + v * VECTOR_BYTES) >> group % GROUP_RUN * 8 &
+				     0xff) - layer->layout.zero :
+				    (vs32){};
 		vs32 cells = centred ? (vs32){} :
 				       sum_lines(strip->weights.table, offset + v * VECTOR_BYTES,
 						 &layer->layout);
 
 		for (int row = 0; row < rows; row++)
-			starts[row][v] = -(zero * splat_word(totals + row * layer->pitch) +
+			extras[row][v] = -(zero * splat_word(totals + row * layer->pitch) +
 					   cells * strip->zeros[first + row]);
 	}
 }
@@ -220,21 +227,20 @@ INLINE void block_kernel(const struct strip *strip, uint32_t first, uint32_t col
 		      *all_terms = row_start + layer->terms;
 	struct cursor cursor = start_cursor(strip, column);
 	const uint32_t flags = layer->layout.flags;
-	panel_ints *out = strip->sums + first;
+	int32_t *out = &strip->sums[first][column];
 	bool centred = true;
 
-	FOR_ROWS(row, tile)
-	{
+	FOR_ROWS(row, tile) {
 		centred &= !strip->zeros[first + row];
 		if (strip->fresh)
 			FOR_VECTORS(v, tile)
-		store(&out[row][column + v * LANES], (vs32){});
+				store(sum_at(out, row, v), (vs32){});
 	}
 
 	for (uint32_t group = strip->k ? strip->k / length : 0; x < end; group++, x += length) {
 		const uint8_t *terms = all_terms + term_offset(group, 0);
 		vf32 scale[TILE_VECTORS];
-		tile_sums sums;
+		tile_sums sums, extras;
 
 		if (flags & NPU_FORMAT_ZERO_POINTS && group % GROUP_RUN == 0)
 			zeros = next_line(&cursor, tile);
@@ -247,33 +253,29 @@ INLINE void block_kernel(const struct strip *strip, uint32_t first, uint32_t col
 		if (flags & NPU_FORMAT_OFFSETS)
 			offsets = next_line(&cursor, tile);
 
-		if (centred && !zeros) {
-			FOR_ROWS(row, tile)
-			FOR_VECTORS(v, tile)
-			sums[row][v] = splat_word(terms + row * pitch + term_offset(0, TERM_START));
-		} else {
-			tile_sums starts;
-
-			find_starts(starts, strip, first, tile.rows, tile.vectors, cursor.offset,
+		if (!centred || zeros)
+			find_extras(extras, strip, first, tile.rows, tile.vectors, cursor.offset,
 				    zeros, group, centred);
-			FOR_ROWS(row, tile)
+		FOR_ROWS(row, tile)
 			FOR_VECTORS(v, tile)
-			sums[row][v] = starts[row][v];
-		}
+				sums[row][v] = splat_word(terms + row * pitch +
+							  term_offset(0, TERM_START));
 		add_products(sums, x, x + length, pitch, &cursor, tile);
+		if (!centred || zeros)
+			FOR_ROWS(row, tile)
+				FOR_VECTORS(v, tile)
+					sums[row][v] += extras[row][v];
 
 		FOR_VECTORS(v, tile)
-		scale[v] = flags & NPU_FORMAT_HALF_SCALES ?
-				   load_half(scales + v * VECTOR_BYTES / 2, LANES) :
-				   (vf32)load(scales + v * VECTOR_BYTES);
-		FOR_ROWS(row, tile)
-		{
+			scale[v] = flags & NPU_FORMAT_HALF_SCALES ?
+					   load_half(scales + v * VECTOR_BYTES / 2, LANES) :
+					   (vf32)load(scales + v * VECTOR_BYTES);
+		FOR_ROWS(row, tile) {
 			vf32 x_scale =
 				(vf32)splat_word(terms + row * pitch + term_offset(0, TERM_SCALE));
 
-			FOR_VECTORS(v, tile)
-			{
-				int32_t *sum = &out[row][column + v * LANES];
+			FOR_VECTORS(v, tile) {
+				int32_t *sum = sum_at(out, row, v);
 
 				store(sum, (vs32)((vf32)load(sum) +
 						  to_float(sums[row][v]) * scale[v] * x_scale));
@@ -283,9 +285,8 @@ INLINE void block_kernel(const struct strip *strip, uint32_t first, uint32_t col
 			vf32 total =
 				(vf32)splat_word(terms + row * pitch + term_offset(0, TERM_REAL));
 
-			FOR_VECTORS(v, tile)
-			{
-				int32_t *sum = &out[row][column + v * LANES];
+			FOR_VECTORS(v, tile) {
+				int32_t *sum = sum_at(out, row, v);
 
 				store(sum, (vs32)((vf32)load(sum) +
 						  (vf32)load(offsets + v * VECTOR_BYTES) * total));
