@@ -86,8 +86,8 @@ def _parse() -> argparse.Namespace:
 
 
 def _machine(options: argparse.Namespace) -> Machine:
-    if options.kernel not in layout.KERNEL_NAMES:
-        names = ", ".join(layout.KERNEL_NAMES)
+    if options.kernel not in layout.KERNEL_ARGUMENTS:
+        names = ", ".join(layout.KERNEL_ARGUMENTS)
         raise VmError(f"there is no kernel '{options.kernel}'; choose from: {names}")
     kernel = layout.Kernel(options.kernel)
     for part in (layout.QEMU, layout.FIRMWARE, kernel.image, kernel.initramfs):

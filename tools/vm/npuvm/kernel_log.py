@@ -10,7 +10,7 @@ from . import layout
 BUG = re.compile(
     r"^(?:\[[ \d.]+\] )?(?:watchdog: )?"
     r"((?:WARNING: |BUG: |kernel BUG at |Oops: |UBSAN: |Kernel panic "
-    r"|INFO: task .* blocked|INFO: trying to register|kmemleak: unreferenced).*)",
+    r"|INFO: task .* blocked|INFO: trying to register|unreferenced object).*)",
     re.MULTILINE,
 )
 DRIVER_ADDRESS = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/0x[0-9a-f]+ \[npu\]")

@@ -41,9 +41,6 @@ KERNEL_ARGUMENTS = [
     "cryptomgr.notests",
     "pty.legacy_count=0",
     "8250.nr_uarts=1",
-    # On a kernel that has them, leaks go to the console, and KUnit suites wait to be asked.
-    "kmemleak.verbose=1",
-    "kunit.autorun=0",
 ]
 
 
@@ -136,6 +133,7 @@ def _npus(machine: Machine) -> list[dict[str, str]]:
 def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) -> list[str]:
     # Strict invalidation makes DMA to an unmapped page fault at once.
     append = ["intel_iommu=on", "iommu.strict=1"] if machine.iommu else []
+    append += machine.kernel.arguments
     # An uncompressed kernel boots sooner, but QEMU would load it again on waking from S3. So the
     # machine has S3 only if something outside can wake it.
     can_sleep = bool(machine.control or machine.qmp)
