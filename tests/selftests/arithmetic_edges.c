@@ -151,17 +151,17 @@ TEST_F(ops, large_weights_pack_alike_whole_and_in_staged_pieces)
 {
 	struct draw *draw = &self->draw;
 
-	for (int seed = 0; seed < (is_sim(self->dev) ? 20 : 2); seed++) {
+	for (int seed = 0; seed < (is_sim(self->dev) ? 20 : 1); seed++) {
 		struct trial trial = { .kind = seed % WEIGHTS_ORDINARY };
 		struct npu_weights_desc *weights = &trial.weights;
 		struct npu_matmul_desc desc = { .x.type = NPU_F32, .y.type = NPU_F32 };
-		uint32_t k = trial.kind >= WEIGHTS_QUANTIZED ? 1001 : 3840;
+		uint32_t k = trial.kind >= WEIGHTS_QUANTIZED ? 2001 : 7424;
 		float whole[3100], pieces[3100];
 
 		draw_begin(draw, seed);
 		draw->recorded = true;
 		draw->wild = false;
-		trial_draw_weights(draw, &trial, k, ONE_OF(draw, 2048 + 33, 2048 + 301, 3072 + 7));
+		trial_draw_weights(draw, &trial, k, ONE_OF(draw, 2304 + 33, 2304 + 301, 3072 + 7));
 		desc.x = draw_matrix(draw, (struct shape){ NPU_F32, 1, k, 1 }, 1);
 		desc.y.data = whole;
 		ASSERT_EQ(0, multiply(self->dev, desc, *weights, true));

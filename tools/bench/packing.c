@@ -15,6 +15,8 @@ static const struct source {
 	struct npu_weights_desc desc;
 	double bytes_per_element;
 } sources[] = {
+	/* The host too must find pages for the first of these, in a guest that has just booted. */
+	{ "s8 into untouched RAM", { NPU_S8, 576, 1536 }, 1 },
 	{ "s8", { NPU_S8, 576, 1536 }, 1 },
 	{ "s8", { NPU_S8, 4096, 4096 }, 1 },
 	{ "s8", { NPU_S8, 16384, 16384 }, 1 },

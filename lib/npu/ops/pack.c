@@ -12,7 +12,7 @@ _Static_assert(sizeof(struct npu_packing) <= NPU_WEIGHTS_METADATA_SIZE, "the met
  * A source outside device memory is staged in pieces of about this size.
  * Reusing one buffer is many times faster than allocating a copy of it all.
  */
-#define PIECE_BYTES (4U << 20)
+#define PIECE_BYTES (8U << 20)
 
 static const char create_op[] = "weights_create";
 
@@ -103,7 +103,7 @@ static void skip_columns(struct npu_command *pack, const struct npusim_shape *sh
 	pack->w.scales += shape->w.scales_bytes;
 	pack->w.zero_points += shape->w.zero_points_bytes;
 	pack->bias += shape->bias_bytes;
-	pack->y.address += shape->y.bytes;
+	pack->y.address += npusim_packed_offset(&pack->format, pack->k, pack->n);
 }
 
 static int pack_in_pieces(struct npu_device *dev, struct npu_command pack,

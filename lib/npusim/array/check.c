@@ -212,13 +212,16 @@ static bool measure_tiles(struct check *check, const struct npu_operand *tiles,
 			  struct npusim_matrix *matrix)
 {
 	const struct npu_command *command = check->command;
+	/* PACK may write some of a matrix's panels, which start on a line. */
+	unsigned int alignment = command->opcode == NPU_OP_PACK ? PANEL_COLUMNS * sizeof(uint32_t) :
+								  NPU_PAGE_SIZE;
 
 	if (!check_format(check) ||
 	    !VALID(check,
 		   is_zero(&tiles->stride, sizeof(*tiles) - offsetof(struct npu_operand, stride)),
 		   tiles->stride, "packed weights take no other field of an operand") ||
-	    !VALID(check, tiles->address % NPU_PAGE_SIZE == 0, tiles->address,
-		   "packed weights must start on a page"))
+	    !VALID(check, tiles->address % alignment == 0, tiles->address,
+		   "packed weights must be aligned to %u bytes", alignment))
 		return false;
 	matrix->bytes = npusim_packed_bytes(&command->format, command->k, command->n);
 	matrix->row_bytes = matrix->bytes;

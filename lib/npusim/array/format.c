@@ -66,12 +66,15 @@ void npusim_lay_out(struct layout *layout, const struct npu_format *format, uint
 	layout->panel_bytes = layout->data_bytes + trailer_lines(layout) * layout->line_bytes;
 }
 
-uint64_t npusim_packed_bytes(const struct npu_format *format, uint32_t k, uint32_t n)
+uint64_t npusim_packed_offset(const struct npu_format *format, uint32_t k, uint32_t column)
 {
 	struct layout layout;
-	uint64_t bytes;
 
-	npusim_lay_out(&layout, format, k, n);
-	bytes = (uint64_t)layout.panel_bytes * howmany(n, PANEL_COLUMNS);
-	return MAX(howmany(bytes, NPU_PAGE_SIZE), 1) * NPU_PAGE_SIZE;
+	npusim_lay_out(&layout, format, k, column);
+	return (uint64_t)layout.panel_bytes * howmany(column, PANEL_COLUMNS);
+}
+
+uint64_t npusim_packed_bytes(const struct npu_format *format, uint32_t k, uint32_t n)
+{
+	return MAX(howmany(npusim_packed_offset(format, k, n), NPU_PAGE_SIZE), 1) * NPU_PAGE_SIZE;
 }

@@ -90,10 +90,12 @@ uint64_t npusim_packed_bytes(const struct npu_format *format, uint32_t k, uint32
 
 /*
  * A matrix can be packed in ranges of columns, each from a multiple of
- * NPUSIM_PACK_STEP and of at least NPUSIM_PACK_MIN. A range that starts at
- * column n > 0 goes npusim_packed_bytes(format, k, n) bytes into the whole, if k > 0.
+ * NPUSIM_PACK_STEP and of at least NPUSIM_PACK_MIN.
  */
-#define NPUSIM_PACK_STEP 1024
+#define NPUSIM_PACK_STEP 64
 #define NPUSIM_PACK_MIN	 33
+
+/* Where the range that starts at @column, which is not 0, goes in the whole. */
+uint64_t npusim_packed_offset(const struct npu_format *format, uint32_t k, uint32_t column);
 
 #endif /* NPUSIM_COMMANDS_H */

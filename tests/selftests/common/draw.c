@@ -13,7 +13,7 @@
 
 /* The guest pays for each page that it allocates, and draws smaller cases. */
 #define SIM_ARENA_BYTES	  ((size_t)128 << 20)
-#define GUEST_ARENA_BYTES ((size_t)20 << 20)
+#define GUEST_ARENA_BYTES ((size_t)32 << 20)
 #define GUARD_BYTES	  128
 
 static size_t arena_bytes(const struct draw *draw)
@@ -158,7 +158,7 @@ void draw_floats(struct draw *draw, enum npu_type type, void *row, size_t count,
 		add_special_floats(draw, type, row, count);
 }
 
-enum npu_type draw_float_type(struct draw *draw)
+int draw_float_type(struct draw *draw)
 {
 	return ONE_OF(draw, NPU_F32, NPU_F32, NPU_F16, NPU_BF16);
 }

@@ -69,7 +69,7 @@ float *draw_scales(struct draw *draw, size_t count, float typical);
 /* Overwrites @count elements of a float type with values of either sign, around @typical. */
 void draw_floats(struct draw *draw, enum npu_type type, void *row, size_t count, float typical);
 
-enum npu_type draw_float_type(struct draw *draw);
+int draw_float_type(struct draw *draw);
 
 /**
  * struct shape - A batch of matrices as it is stored.
