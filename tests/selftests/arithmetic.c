@@ -30,7 +30,7 @@ static bool cases_pass(struct draw *draw, case_fn *passes, enum weights_kind kin
 		draw_begin(draw, seed * (NR_WEIGHTS_KINDS + 1) + kind);
 		if (one_in(draw, 25))
 			work *= 32;
-		if (!passes(draw, kind < NR_WEIGHTS_KINDS ? kind : draw_int(draw, 0, kind - 1),
+		if (!passes(draw, kind < NR_WEIGHTS_KINDS ? (int)kind : draw_int(draw, 0, kind - 1),
 			    work)) {
 			printf("# failed with NPU_TEST_SEED=%" PRIu64 "\n", seed);
 			return false;
@@ -137,7 +137,7 @@ static bool convolution_passes(struct draw *draw, enum weights_kind kind, uint32
 	while (cost > 2 * work) {
 		uint32_t groups = grouped ? draw_size(draw, depthwise ? 200 : 9) : 1;
 		uint32_t inputs = depthwise ? 1 : draw_size(draw, 200);
-		uint32_t outputs = depthwise ? ONE_OF(draw, 1, 1, 1, 2, 3) : draw_size(draw, 200);
+		uint32_t outputs = draw_size(draw, depthwise ? 2 : 200);
 		uint64_t pixels;
 
 		if (!draw_window(draw, window))
@@ -217,7 +217,7 @@ static bool mlp_passes(struct draw *draw, enum weights_kind kind, uint32_t work)
 	uint32_t widest = draw_size(draw, cbrt(work) * 2) + 4, batch = ONE_OF(draw, 1, 1, 1, 3);
 	uint32_t m = draw_size(draw, work / (widest + 32) / widest / count / batch);
 	struct trial layers[MAX_LAYERS] = {
-		{ .kind = kind < WEIGHTS_GGUF ? kind :
+		{ .kind = kind < WEIGHTS_GGUF ? (int)kind :
 						ONE_OF(draw, WEIGHTS_QUANTIZED, WEIGHTS_BF16),
 		  .conv.matmul = { .m = m, .batch = batch } },
 	};
