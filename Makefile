@@ -12,6 +12,7 @@ make install            install those [PREFIX=DIR] [DESTDIR=DIR]
 make test               run the tests [T=NAME] [KERNEL=stock|debug] [ON=guest|sim]
 make igt                run IGT's generic DRM tests on the driver
 make llama              run llama.cpp on the NPU, in a virtual machine [TYPE=Q4_0] [PROMPT=TEXT]
+make onnx               run ONNX Runtime on the NPU, in a virtual machine
 make fuzz               run each libFuzzer target for 10 minutes [T=NAME] [SECONDS=N]
 make test-apps          download real models, and test the plug-ins on them [T=NAME]
 make bench              run the benchmarks [B=NAME]

@@ -33,9 +33,23 @@ m_dep = cc.find_library('m')
 subdir('lib/npusim')
 subdir('lib/residency')
 subdir('lib/npu')
+
+plugin_arguments = {
+  'gnu_symbol_visibility': 'hidden',
+  # The device's threads can outlive a dlclose().
+  'link_args': '-Wl,-z,nodelete',
+  # $ORIGIN is of no use when a plug-in is loaded through a link.
+  'build_rpath': meson.project_build_root() / 'lib/npu',
+  'install': true,
+  'install_dir': get_option('libdir') / 'libnpu',
+}
+if get_option('onnxruntime_include') != ''
+  subdir('lib/onnxruntime')
+endif
 if get_option('ggml_source') != ''
   subdir('lib/ggml')
 endif
+
 subdir('tools/npu')
 subdir('tools/examples')
 subdir('tools/bench')

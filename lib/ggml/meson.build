@@ -22,12 +22,6 @@ shared_module(
   'packed.c',
   'shared.c',
   c_args: '-DBUILT_FOR_GGML="@0@"'.format(ggml_version),
-  # The device's threads outlive any dlclose().
-  link_args: '-Wl,-z,nodelete',
   dependencies: [ggml_dep, libnpu_dep, threads_dep, m_dep],
-  gnu_symbol_visibility: 'hidden',
-  # $ORIGIN is of no use when the plug-in is loaded through a link.
-  build_rpath: meson.project_build_root() / 'lib/npu',
-  install: true,
-  install_dir: get_option('libdir') / 'libnpu',
+  kwargs: plugin_arguments,
 )

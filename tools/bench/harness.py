@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -80,6 +81,11 @@ def output_of(command: Command, **environment: str) -> str:
         raise BenchError(f"{command[0]} exited with status {error.returncode}") from error
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BenchError(error) from error
+
+
+@cache
+def make(target: str) -> None:
+    output_of(["make", "-C", ROOT, target])
 
 
 def on_host(command: Command, **environment: str) -> list[Report]:

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: MIT
+"""Unmodified ONNX Runtime runs all-MiniLM-L6-v2 and ResNet-18 on the NPU."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+RUN = [ROOT / "build/onnx/python/bin/python", ROOT / "tools/apps/onnx_run.py"]
+PREFIXES = {"sim": ["env", "NPU_DEVICE=sim"], "guest": [ROOT / "build/bin/npu-vm", "--"]}
+
+
+def infer(directory, prefix, model, provider, count):
+    options = ["--count", str(count), "--output", "y.npy", "--profile"]
+    environment = {key: value for key, value in os.environ.items() if key != "NPU_DEVICE"}
+    command = [*prefix, *RUN, model, provider, *options]
+    report = json.loads(subprocess.check_output(command, cwd=directory, env=environment))
+    outputs = np.load(directory / "y.npy")
+    assert len(outputs) == count
+    return outputs / np.linalg.norm(outputs, axis=1, keepdims=True), report["cpu_operators"]
+
+
+@pytest.mark.parametrize(
+    ("model", "place", "count"),
+    [
+        ("minilm", "sim", 100),
+        ("minilm", "guest", 5),
+        ("resnet18", "sim", 200),
+        ("resnet18", "guest", 5),
+    ],
+)
+def test_outputs_are_the_cpu_providers(model, place, count, tmp_path):
+    ours, on_cpu = infer(tmp_path, PREFIXES[place], model, "npu", count)
+    theirs, _ = infer(tmp_path, [], model, "exact-cpu", count)
+    cosine = (ours * theirs).sum(axis=1).mean()
+    print(f"{model} on {place}: mean cosine {cosine:.6f}; the CPU ran {on_cpu}")
+    assert cosine >= 0.999
+
+    # MiniLM's attention multiplies floats.
+    products = {name for name in on_cpu if any(x in name for x in ("MatMul", "Gemm", "Conv"))}
+    assert products <= ({"MatMul", "FusedMatMul"} if model == "minilm" else set())
