@@ -2,8 +2,10 @@
 /* Files, mappings and jobs, while the device is reset or the driver is unbound under them. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <kselftest_harness.h>
 #include <xf86drm.h>
@@ -145,6 +147,25 @@ TEST_F(device, unbind_detaches_from_imports)
 
 	ASSERT_EQ(0, control_driver("unbind"));
 	EXPECT_FALSE(has_attachments());
+}
+
+TEST_F(device, module_can_be_unloaded_once_its_last_fence_is_gone)
+{
+	int module = open(getenv("NPU_VM_MODULE") ?: "npu.ko", O_RDONLY);
+	int fence = raw_fence(&self->raw, self->raw.queue.id);
+
+	ASSERT_GE(module, 0);
+	ASSERT_EQ(1, sync_file_status(fence));
+	raw_close(&self->raw);
+	ASSERT_EQ(0, control_driver("unbind"));
+
+	ASSERT_EQ(-1, syscall(SYS_delete_module, "npu", O_NONBLOCK));
+	EXPECT_EQ(EWOULDBLOCK, errno);
+	EXPECT_EQ(1, sync_file_status(fence));
+
+	close(fence);
+	EXPECT_EQ(0, syscall(SYS_delete_module, "npu", O_NONBLOCK));
+	EXPECT_EQ(0, syscall(SYS_finit_module, module, "", 0));
 }
 
 /* Makes and frees one of everything until the device is gone. Gives the first error. */

@@ -270,7 +270,8 @@ struct drm_npu_queue_eventfd {
  *	error on the fence cancels the job, if it is still there to be seen.
  * @DRM_NPU_SYNC_SIGNAL: Put the job's fence in a syncobj.
  * @DRM_NPU_SYNC_WAIT_JOB: Wait for a job already submitted to a queue of this
- *	file. Its failure always cancels this one.
+ *	file. Its failure always cancels this one. If the queue has failed so
+ *	often since that its outcome is forgotten, the submit fails with ESTALE.
  */
 enum drm_npu_sync_op {
 	DRM_NPU_SYNC_WAIT,

@@ -154,7 +154,7 @@ static int npu_device_stop(struct npu_device *npu, bool park)
 }
 
 /* Cuts the device off from memory for good, and ends every job in its place. */
-static void npu_device_abandon(struct npu_device *npu, int error)
+void npu_device_abandon(struct npu_device *npu, int error)
 {
 	struct npu_queue *queue;
 	unsigned long id;
@@ -258,7 +258,8 @@ void npu_device_freeze(struct npu_device *npu)
 	npu_device_detach_queues(npu);
 	npu_device_add_counters(npu, npu->counters);
 	pci_clear_master(to_pci_dev(npu->drm.dev));
-	npu->state = NPU_DEVICE_STOPPED;
+	npu->state = NPU_DEVICE_FROZEN;
+	npu_watchdog_start(npu);
 }
 
 /* Undoes npu_device_freeze(), once the link is back. */
@@ -266,11 +267,12 @@ int npu_device_thaw(struct npu_device *npu)
 {
 	guard(mutex)(&npu->hw_lock);
 
-	if (npu->state == NPU_DEVICE_STOPPED) {
+	if (npu->state == NPU_DEVICE_FROZEN) {
+		npu->state = NPU_DEVICE_STOPPED;
 		npu_device_restore_config(npu);
 		npu_device_revive(npu, npu_device_reset(npu));
 	}
-	return npu->state == NPU_DEVICE_RUNNING ? 0 : -ENODEV;
+	return npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
 }
 
 void npu_device_lose(struct npu_device *npu, int error)

@@ -51,11 +51,13 @@ struct pci_saved_state;
  * enum npu_device_state - What the driver may expect of the hardware.
  * @NPU_DEVICE_STOPPED: It holds no state and does no DMA, but can be started.
  * @NPU_DEVICE_RUNNING: It takes admin commands and jobs.
+ * @NPU_DEVICE_FROZEN: It does no DMA, and waits for the PCI core to reset its link.
  * @NPU_DEVICE_LOST: It does no DMA, and never will again.
  */
 enum npu_device_state {
 	NPU_DEVICE_STOPPED,
 	NPU_DEVICE_RUNNING,
+	NPU_DEVICE_FROZEN,
 	NPU_DEVICE_LOST,
 };
 
@@ -144,6 +146,7 @@ void npu_device_suspend(struct npu_device *npu);
 void npu_device_resume(struct npu_device *npu);
 void npu_device_freeze(struct npu_device *npu);
 int npu_device_thaw(struct npu_device *npu);
+void npu_device_abandon(struct npu_device *npu, int error);
 void npu_device_lose(struct npu_device *npu, int error);
 void npu_device_read_counters(struct npu_device *npu, u64 counters[NPU_NUM_COUNTERS]);
 

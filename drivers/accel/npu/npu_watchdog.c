@@ -22,6 +22,9 @@
  *    that too, uses a function-level reset.
  */
 
+/* The PCI core waits 60 s for a link, and not every kernel tells the driver if it gives up. */
+#define NPU_FROZEN_TIMEOUT (90 * HZ)
+
 static unsigned int timeout_ms = 2 * MSEC_PER_SEC;
 module_param(timeout_ms, uint, 0644);
 MODULE_PARM_DESC(timeout_ms, "How long the device may make no progress (default 2000)");
@@ -135,14 +138,17 @@ static void npu_watchdog_work(struct work_struct *work)
 
 	guard(mutex)(&npu->hw_lock);
 
+	if (npu->state == NPU_DEVICE_FROZEN &&
+	    time_after(jiffies, npu->watchdog.engine.since + NPU_FROZEN_TIMEOUT))
+		npu_device_abandon(npu, -ETIMEDOUT);
 	if (npu->state == NPU_DEVICE_RUNNING &&
 	    readl(npu->regs + NPU_REG_STATE) != NPU_STATE_RUNNING)
 		npu_device_recover(npu, NPU_DUMP_HALT);
-	if (npu->state != NPU_DEVICE_RUNNING)
-		return;
+	if (npu->state == NPU_DEVICE_RUNNING)
+		npu_watchdog_check(npu);
 
-	npu_watchdog_check(npu);
-	npu_watchdog_schedule(npu);
+	if (npu->state == NPU_DEVICE_RUNNING || npu->state == NPU_DEVICE_FROZEN)
+		npu_watchdog_schedule(npu);
 }
 
 void npu_watchdog_init(struct npu_device *npu)
