@@ -8,6 +8,7 @@ unit_tests = {
     'dependencies': [residency_dep, declare_dependency(include_directories: '../../tools/bench')],
   },
   'device_arbiter': {},
+  'device_array': {},
   'device_faults': {},
   'device_host': {},
   'device_jobs': {},
