@@ -130,12 +130,16 @@ static void place(struct npu_command *commands, unsigned int count, struct npusi
 
 	if (npusim_check_commands(commands, count, shapes, &refusal))
 		fail_msg("%s", refusal.text);
-	for (struct npu_command *command = commands; command < commands + count; command++, shapes++) {
+	for (struct npu_command *command = commands; command < commands + count;
+	     command++, shapes++) {
 		place_operand(&command->x, &shapes->x);
 		place_operand(&command->w, &shapes->w);
 		place_operand(&command->y, &shapes->y);
 		if (command->bias)
-			command->bias = upload_noise(shapes->bias_bytes, command->y.type == NPU_ELEM_S32 ? NPU_ELEM_S32 : NPU_ELEM_F32);
+			command->bias = upload_noise(shapes->bias_bytes,
+						     command->y.type == NPU_ELEM_S32 ?
+							     NPU_ELEM_S32 :
+							     NPU_ELEM_F32);
 		if (command->table)
 			command->table = upload_noise(shapes->table_bytes, NPU_ELEM_U8);
 	}
@@ -147,7 +151,8 @@ static int place_cases(void **state)
 	memcpy(operations, cases, sizeof(cases));
 	for_each_operation(op) {
 		for (; op->count < MAX_LAYERS && op->commands[op->count].opcode; op->count++) {
-			struct npu_command *command = &op->commands[op->count], *pack = &op->packs[op->count];
+			struct npu_command *command = &op->commands[op->count],
+					   *pack = &op->packs[op->count];
 
 			if (!pack->opcode)
 				continue;
@@ -250,7 +255,8 @@ struct result {
 	uint64_t counters[NPU_MAX_COUNTERS];
 };
 
-static struct result compute(struct npusim_array *array, const struct operation *op, bool interrupted)
+static struct result compute(struct npusim_array *array, const struct operation *op,
+			     bool interrupted)
 {
 	uint64_t va = op->commands[op->count - 1].y.address;
 	struct result result = { .size = op->shapes[op->count - 1].y.bytes };
@@ -351,10 +357,13 @@ static void long_operations_take_many_slices(void **state)
 		struct npu_operand *operands[] = { &commands[i].x, &commands[i].w, &commands[i].y };
 		const struct npusim_matrix *matrices[] = { &shape.x, &shape.w, &shape.y };
 
-		assert_int_equal(npusim_check_commands(&commands[i], 1, &shape, &(struct npusim_refusal){}), NPU_STATUS_OK);
+		assert_int_equal(npusim_check_commands(&commands[i], 1, &shape,
+						       &(struct npusim_refusal){}),
+				 NPU_STATUS_OK);
 		for (size_t j = 0; j < ARRAY_SIZE(operands); j++)
 			if (matrices[j]->bytes)
-				operands[j]->address = rig_alloc(rig, RIG_CONTEXT, matrices[j]->bytes);
+				operands[j]->address = rig_alloc(rig, RIG_CONTEXT,
+								 matrices[j]->bytes);
 		assert_in_range(finish(&(struct run){ array, &commands[i], 1 }, false), 10, 2000);
 	}
 	npusim_array_destroy(array);
@@ -369,11 +378,13 @@ static void forged_tiles_reveal_nothing(void **state)
 		struct npusim_array *fresh = open_array("");
 		struct operation forged = *op;
 		struct run first = { fresh, forged.commands, forged.count }, second = first;
-		uint64_t va = op->commands[op->count - 1].y.address, size = op->shapes[op->count - 1].y.bytes;
+		uint64_t va = op->commands[op->count - 1].y.address,
+			 size = op->shapes[op->count - 1].y.bytes;
 		uint8_t *results = calloc(2, size);
 
 		for (unsigned int i = 0; i < op->count && op->packs[i].opcode; i++)
-			forged.commands[i].w.address = upload_noise(op->shapes[i].w.bytes, NPU_ELEM_U8);
+			forged.commands[i].w.address = upload_noise(op->shapes[i].w.bytes,
+								    NPU_ELEM_U8);
 		interrupt(used, op - operations);
 		second.array = used;
 		for (struct run *run = &first; run; run = run == &first ? &second : NULL) {
@@ -411,7 +422,8 @@ static void any_progress_stays_within_the_operands(void **state)
 	for_each_operation(op) {
 		for (unsigned int round = 0; round < 80; round++) {
 			bool pack = round % 4 == 0 && op->packs[0].opcode;
-			struct run run = { array, pack ? op->packs : op->commands, pack ? 1 : op->count };
+			struct run run = { array, pack ? op->packs : op->commands,
+					   pack ? 1 : op->count };
 			uint32_t words[sizeof(run.progress) / sizeof(uint32_t)];
 			enum npu_status status;
 
@@ -422,7 +434,8 @@ static void any_progress_stays_within_the_operands(void **state)
 			status = step(&run);
 			if (!status && !run.done)
 				status = step(&run);
-			if (status && status != NPU_STATUS_BAD_STATE && status != NPU_STATUS_OVERFLOW)
+			if (status && status != NPU_STATUS_BAD_STATE &&
+			    status != NPU_STATUS_OVERFLOW)
 				fail_msg("%s: status %d", op->name, status);
 			refused += status == NPU_STATUS_BAD_STATE;
 			ran += !status;
@@ -443,7 +456,8 @@ static void damaged_commands_are_refused_or_run(void **state)
 			bool pack = round % 4 == 0 && op->packs[0].opcode;
 			struct npu_command *commands = pack ? damaged.packs : damaged.commands;
 			struct run run = { array, commands, pack ? 1 : op->count };
-			size_t size = 1U << draw() % 3, offset = draw() % (run.count * NPU_COMMAND_SIZE / size) * size;
+			size_t size = 1U << draw() % 3,
+			       offset = draw() % (run.count * NPU_COMMAND_SIZE / size) * size;
 			uint32_t value = draw_edge();
 			enum npu_status status;
 
@@ -452,7 +466,8 @@ static void damaged_commands_are_refused_or_run(void **state)
 			for (unsigned int i = 0; i < 2 && !status && !run.done; i++)
 				status = step(&run);
 			assert_in_range(status, NPU_STATUS_OK, NPU_STATUS_OVERFLOW);
-			assert_true(run.blame.command < run.count && run.blame.offset < NPU_COMMAND_SIZE);
+			assert_true(run.blame.command < run.count &&
+				    run.blame.offset < NPU_COMMAND_SIZE);
 			outcomes[status]++;
 		}
 	}

@@ -53,7 +53,7 @@ static bool create_workspace(struct workspace *ws)
 	ws->cells = allocate(CELLS_BYTES);
 	ws->raw = allocate(RAW_BYTES);
 	ws->columns = allocate(MAX_LANES * COLUMN_PITCH);
-	ws->link = allocate(LINK_BYTES);
+	ws->link = allocate(CELLS_BYTES);
 	ws->panel = allocate(MAX_CHUNK_BYTES);
 	if (!ws->cells || !ws->raw || !ws->columns || !ws->link || !ws->panel)
 		return false;

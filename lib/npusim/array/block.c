@@ -7,6 +7,9 @@
 /* With this few rows, a chunk that stays in the L1 cache pays for its more frequent sums. */
 #define FEW_ROWS	  24
 #define SMALL_CHUNK_BYTES (16 * KIB)
+/* Sums shorter than this leave in batches of so many rows. */
+#define SHORT_DEPTH 256
+#define OUTPUT_ROWS 24
 /* How far ahead a lone strip prefetches. */
 #define STREAM_DISTANCE (4 * KIB)
 
@@ -75,6 +78,39 @@ static size_t plan_prefetch(struct strip *strip, uint32_t strips)
 }
 
 /*
+ * Runs a chunk on all rows, and if it is the @last writes them out. Unless they
+ * are @kept from chunk to chunk, the sums reuse the same few cache lines.
+ */
+static void run_strips(const struct isa *isa, struct workspace *ws, struct strip *strip,
+		       size_t prefetch_share, bool kept, bool last)
+{
+	const struct layer *layer = strip->layer;
+	kernel_fn *kernel = layer->sum == SUM_BF16 ? isa->dot_bf16 : isa->dot;
+	/* After a long sum, a strip's stores drain while the next is computed. */
+	uint32_t batch = strip->depth < SHORT_DEPTH ? OUTPUT_ROWS : 1;
+	uint32_t rows = strip->region->rows, written = 0;
+
+	for (strip->row = 0; strip->row < rows; strip->ahead += prefetch_share) {
+		uint32_t left = rows - strip->row;
+		panel_ints *unwritten = &ws->sums[kept ? written : 0];
+
+		/* The last two strips share their rows, as a thin one is slow. */
+		strip->rows = left <= isa->strip_rows ? left :
+							MIN(isa->strip_rows, howmany(left, 2));
+		strip->x = ws->cells + (size_t)strip->row * layer->pitch;
+		strip->zeros = &ws->x_zeros[strip->row];
+		strip->sums = unwritten + (strip->row - written);
+		kernel(strip);
+		strip->row += strip->rows;
+		if (last && (strip->row - written >= batch || strip->row == rows)) {
+			isa->output(ws, layer, strip->region, written, strip->row - written,
+				    unwritten);
+			written = strip->row;
+		}
+	}
+}
+
+/*
  * Multiplies the staged rows by the region's columns, which lie in one panel,
  * and writes them out. Deep sums are left in the workspace instead.
  */
@@ -84,9 +120,7 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 {
 	const struct isa *isa = &array->isa;
 	uint32_t chunk = chunk_depth(isa, layer, region), first = region->column % PANEL_COLUMNS;
-	kernel_fn *kernel = layer->sum == SUM_BF16 ? isa->dot_bf16 : isa->dot;
 	uint32_t strips = howmany(region->rows, isa->strip_rows);
-	/* Sums that leave at once can all use the same cache lines. */
 	bool kept = is_deep(layer) || region->depth > chunk;
 	struct strip strip = { .layer = layer, .column = first / MIN_COLUMNS * MIN_COLUMNS };
 
@@ -105,22 +139,7 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 			isa->begin_output(ws, layer, region, trailer,
 					  layer->sum == SUM_BLOCK ? SUMS_REAL : SUMS_RAW);
 
-		for (uint32_t row = 0; row < region->rows;
-		     row += strip.rows, strip.ahead += share) {
-			uint32_t left = region->rows - row;
-
-			/* The last two strips share their rows, as a thin one is slow. */
-			strip.rows = left <= isa->strip_rows ?
-					     left :
-					     MIN(isa->strip_rows, howmany(left, 2));
-			strip.row = row;
-			strip.x = ws->cells + (size_t)row * layer->pitch;
-			strip.zeros = &ws->x_zeros[row];
-			strip.sums = &ws->sums[kept ? row : 0];
-			kernel(&strip);
-			if (last)
-				isa->output(ws, layer, region, row, strip.rows, strip.sums);
-		}
+		run_strips(isa, ws, &strip, share, kept, last);
 		strip.k += strip.depth;
 	} while (strip.k < region->depth);
 }

@@ -32,7 +32,6 @@
 #define TILE_SLACK 128
 
 #define CELLS_BYTES (1024 * KIB)
-#define LINK_BYTES  (512 * KIB)
 /* The most rows that the input stage handles together. */
 #define MAX_LANES 16
 
@@ -226,6 +225,12 @@ static inline bool quantizes_tensor(const struct layer *layer)
 	return layer->quantize == NPU_QUANT_TENSOR || layer->quantize == NPU_QUANT_TENSOR_U8;
 }
 
+/* Elements of the size of a cell are gathered straight into their place. */
+static inline bool stages_in_place(const struct layer *layer)
+{
+	return layer->sum == SUM_BF16 ? layer->x.type == NPU_ELEM_BF16 : !layer->quantize;
+}
+
 static inline bool is_deep(const struct layer *layer)
 {
 	return layer->command->k > MAX_DEPTH;
@@ -320,7 +325,7 @@ struct output {
  * @cells: The staged rows of x.
  * @raw: Rows that could not be read in place.
  * @columns: Columns of w as cells, on their way into lines.
- * @link: What one layer of a chain hands to the next.
+ * @link: What one layer of a chain hands to the next. It may change places with @cells.
  * @panel: A chunk of an ordinary w, packed.
  * @panel_tiles: Its pages.
  *

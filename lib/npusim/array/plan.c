@@ -28,10 +28,15 @@ static void describe(struct matrix *matrix, const struct npu_operand *operand,
 	};
 }
 
-static void put_on_chip(struct matrix *matrix, uint32_t columns)
+/* Makes the result of the layer before into x. */
+static void link_to_previous(struct layer *layer)
 {
-	matrix->on_chip = true;
-	matrix->stride = roundup(MAX(columns, 1) * matrix->size, CACHE_LINE);
+	uint32_t row_bytes = MAX(layer->command->k, 1) * layer->x.size;
+
+	layer->x.on_chip = true;
+	layer->x.stride = stages_in_place(layer) ? layer->pitch : roundup(row_bytes, CACHE_LINE);
+	layer[-1].y.on_chip = true;
+	layer[-1].y.stride = layer->x.stride;
 }
 
 /* Whether the input pixels of a run of output pixels fit the memory for staged rows. */
@@ -109,6 +114,9 @@ static void decode_product(struct layer *layer, const struct npu_operand *x)
 					layer->depth * (layer->sum == SUM_BF16 ? 2 : 1),
 			       CACHE_LINE);
 	layer->pitch = layer->terms + term_offset(roundup(groups, MAX_LANES), 0);
+	/* Room for the vector that gathering may store past a row. */
+	if (layer->x.window)
+		layer->pitch += CACHE_LINE;
 	/* Keeps the rows of a strip out of each other's cache sets. */
 	if (layer->pitch % (8 * CACHE_LINE) == 0)
 		layer->pitch += CACHE_LINE;
@@ -128,13 +136,11 @@ static void decode(struct layer *layer, const struct npu_command *command,
 	describe(&layer->w, &command->w, &shape->w, command->n,
 		 command->opcode != NPU_OP_ACTIVATION_GRAD && !is_transposed(&command->w));
 	describe(&layer->y, &command->y, &shape->y, 0, false);
-	if (!first)
-		put_on_chip(&layer->x, command->k);
-	if (command->flags & NPU_COMMAND_CHAIN)
-		put_on_chip(&layer->y, command->n);
 
 	if (command->opcode == NPU_OP_MATMUL || command->opcode == NPU_OP_CONV) {
 		decode_product(layer, x);
+		if (!first)
+			link_to_previous(layer);
 	} else if (command->opcode == NPU_OP_PACK) {
 		npusim_lay_out(&layer->layout, &command->format, command->k, command->n);
 		if (type_in(command->w.type, FLOAT_TYPES) &&

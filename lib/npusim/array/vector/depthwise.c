@@ -103,7 +103,7 @@ static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t
 	uint64_t stride = image->stride;
 	uint64_t va = row_address(image, work->region->item, (int64_t)y * window->across.size + x) +
 		      work->region->column * size;
-	const struct npusim_mem *mem = work->ws->mem;
+	struct port port = port_of(work->ws->mem);
 	panel_floats bounce;
 
 	for (int32_t i = 0; i < count; i++, va += stride) {
@@ -115,7 +115,7 @@ static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t
 				store(&to[i][at], (vs32){});
 			continue;
 		}
-		from = port_view(mem, va, columns * size, bounce);
+		from = port_view(&port, va, columns * size, bounce);
 		if (size == 1)
 			BY_VECTORS(columns, integer_step, to[i], from, flip, zero);
 		else
@@ -242,13 +242,13 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 									     i * across->dilation;
 		}
 		sum_run(work, count, trailer);
-		ISA(output)
-		(work->ws, work->layer, region, first - region->row, count, work->ws->sums);
+		write_output(work->ws, work->layer, region, first - region->row, count,
+			     work->ws->sums);
 	}
 }
 
-void ISA(depthwise)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		    struct tiles weights, const struct trailer_lines *trailer)
+void run_depthwise(struct workspace *ws, const struct layer *layer, const struct region *region,
+		   struct tiles weights, const struct trailer_lines *trailer)
 {
 	uint32_t width = layer->window.out_width, start = region->row % width,
 		 end = start + region->rows;
@@ -263,11 +263,10 @@ void ISA(depthwise)(struct workspace *ws, const struct layer *layer, const struc
 			      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8);
 	ws->x_scales[0] = layer->quantize ? work.tensor.scale[0] : scale_of(layer->x.operand);
 	expand_weights(&work, weights, trailer);
-	ISA(begin_output)
-	(ws, layer, region, trailer,
-	 layer->quantize == NPU_QUANT_ROW ? SUMS_REAL :
-	 layer->sum == SUM_BF16		  ? SUMS_RAW :
-					    SUMS_CENTRED);
+	set_up_output(ws, layer, region, trailer,
+		      layer->quantize == NPU_QUANT_ROW ? SUMS_REAL :
+		      layer->sum == SUM_BF16	       ? SUMS_RAW :
+							 SUMS_CENTRED);
 
 	/* Within one output row, only the region's own columns have anything to do. */
 	for (uint32_t left = end <= width ? start : 0; left < MIN(end, width);

@@ -34,20 +34,18 @@ static void fetch_along(struct workspace *ws, const struct matrix *matrix, const
 		      bytes_of(matrix->type, span->k);
 	size_t size = bytes_of(matrix->type, span->depth), stride = matrix->stride;
 	bool nibbles = type_in(matrix->type, NIBBLE_TYPES);
-	const struct npusim_mem *mem = ws->mem;
+	struct port port = port_of(ws->mem);
 
 	for (uint32_t i = 0, count = rows->count; i < count; i++, va += stride, bounce += pitch) {
 		if (nibbles) {
-			const uint8_t *from = port_view(mem, va, size, bounce + pitch - size);
+			const uint8_t *from = port_view(&port, va, size, bounce + pitch - size);
 
 			BY_VECTORS(span->depth, spread_step, bounce, from);
 			rows->from[i] = bounce;
-		} else if (size <= page_rest(va)) {
-			rows->from[i] = port_locate(mem, va);
 		} else {
-			rows->from[i] = npusim_mem_direct(mem, va, size);
+			rows->from[i] = port_direct(&port, va, size);
 			if (!rows->from[i]) {
-				copy_in(mem, bounce, va, size);
+				copy_in(port.mem, bounce, va, size);
 				rows->from[i] = bounce;
 			}
 		}
@@ -59,6 +57,7 @@ INLINE void fetch_across(const struct npusim_mem *mem, uint64_t va, uint64_t str
 			 uint32_t depth, uint8_t *to, size_t pitch, size_t size)
 {
 	size_t bytes = size ? count * size : howmany(count, 2), cell = MAX(size, 1);
+	struct port port = port_of(mem);
 
 	for (uint32_t k = 0; k < depth; k += LANES) {
 		vs32 square[LANES], bounce;
@@ -69,7 +68,7 @@ INLINE void fetch_across(const struct npusim_mem *mem, uint64_t va, uint64_t str
 			square[i] = (vs32){};
 			if (k + i >= depth)
 				continue;
-			from = port_view(mem, va, bytes, &bounce);
+			from = port_view(&port, va, bytes, &bounce);
 			square[i] = size ? load_lanes(from, size, count) :
 					   load_nibbles(from, count);
 		}
@@ -96,56 +95,78 @@ static void fetch_transposed(struct workspace *ws, const struct matrix *matrix,
 		fetch_across(ws->mem, va, matrix->stride, count, span->depth, to, pitch, 4);
 }
 
-/* Gathers the patch of each output pixel. */
-static void fetch_patches(struct workspace *ws, const struct matrix *image, const struct span *span,
-			  uint32_t first, uint8_t *bounce, size_t pitch, uint32_t count)
+/* Copies @size bytes to each of @count rows, from addresses @step apart. */
+INLINE void copy_run(struct port *port, uint8_t *to, size_t pitch, uint64_t va, uint64_t step,
+		     size_t size, uint32_t count)
 {
-	const struct window window = *image->window;
-	size_t tap_bytes = window.channels * image->size, stride = image->stride;
-	uint64_t base = row_address(image, span->item, 0) + span->group * tap_bytes;
-	uint32_t out_y = (span->row + first) / window.out_width,
-		 out_x = (span->row + first) % window.out_width;
-	uint32_t tap = span->k / window.channels, first_down = tap / window.across.taps;
-	size_t first_skip = span->k % window.channels * image->size,
-	       bytes = span->depth * image->size;
-	bool adjacent = window.across.dilation == 1 && stride == tap_bytes;
-	vs32 padding = splat((uint8_t)image->operand->zero_point * EACH_BYTE);
-	const struct npusim_mem *mem = ws->mem;
+	for (; count; count--, to += pitch, va += step) {
+		const uint8_t *from = port_direct(port, va, size);
 
-	for (uint32_t i = 0; i < count; i++, bounce += pitch) {
-		int32_t down = first_down, across = tap - first_down * window.across.taps;
+		if (!from)
+			copy_in(port->mem, to, va, size);
+		else if (size < VECTOR_BYTES)
+			store(to, load_bytes(from, size));
+		else
+			copy_bytes(to, from, size, 0);
+	}
+}
 
-		for (size_t at = 0, skip = first_skip, size; at < bytes; at += size, skip = 0) {
-			int32_t y = pixel_at(&window.down, out_y, down),
-				x = pixel_at(&window.across, out_x, across);
-			bool inside = is_inside(&window.down, y) && is_inside(&window.across, x);
-			int32_t taps = inside && adjacent ? MIN(window.across.taps - across,
-								window.across.size - x) :
-							    1;
+/* Gathers the patches of @count output pixels in a row, which all meet the padding alike. */
+static void gather_run(struct workspace *ws, const struct matrix *image, const struct span *span,
+		       int32_t out_y, int32_t out_x, uint32_t count, uint8_t *to, size_t pitch)
+{
+	const struct axis down = image->window->down, across = image->window->across;
+	const uint32_t channels = image->window->channels,
+		       first_tap = span->k ? span->k / channels : 0;
+	const size_t tap_bytes = channels * image->size, stride = image->stride,
+		     bytes = span->depth * image->size;
+	const uint64_t base = row_address(image, span->item, 0) + span->group * tap_bytes;
+	const vs32 padding = splat((uint8_t)image->operand->zero_point * EACH_BYTE);
+	const bool adjacent = across.dilation == 1 && stride == tap_bytes;
+	int32_t row = first_tap ? first_tap / across.taps : 0, tap = first_tap - row * across.taps;
+	size_t skip = (span->k - first_tap * channels) * image->size;
+	struct port port = port_of(ws->mem);
 
-			size = MIN(taps * tap_bytes - skip, bytes - at);
-			if (inside)
-				copy_in(mem, bounce + at,
-					base + ((uint64_t)y * window.across.size + x) * stride +
-						skip,
-					size);
-			else
-				for (size_t done = 0; done < size; done += VECTOR_BYTES)
-					store(bounce + at + done, padding);
-			across += taps;
-			if (across == window.across.taps) {
-				across = 0;
-				down++;
-			}
-		}
-		if (++out_x == window.out_width) {
-			out_x = 0;
-			out_y++;
+	for (size_t at = 0, size; at < bytes; at += size, skip = 0) {
+		int32_t y = pixel_at(&down, out_y, row), x = pixel_at(&across, out_x, tap);
+		bool inside = is_inside(&down, y) && is_inside(&across, x);
+		int32_t taps = inside && adjacent ? MIN(across.taps - tap, across.size - x) : 1;
+
+		size = MIN(taps * tap_bytes - skip, bytes - at);
+		if (inside)
+			copy_run(&port, to + at, pitch,
+				 base + ((uint64_t)y * across.size + x) * stride + skip,
+				 across.stride * stride, size, count);
+		for (uint32_t i = 0; !inside && i < count; i++)
+			for (size_t done = 0; done < size; done += VECTOR_BYTES)
+				store(to + i * pitch + at + done, padding);
+		tap += taps;
+		if (tap == across.taps) {
+			tap = 0;
+			row++;
 		}
 	}
 }
 
-void ISA(fetch)(struct workspace *ws, const struct matrix *matrix, const struct span *span,
+static void fetch_patches(struct workspace *ws, const struct matrix *image, const struct span *span,
+			  uint32_t first, uint8_t *to, size_t pitch, uint32_t count)
+{
+	const struct axis *across = &image->window->across;
+	uint32_t width = image->window->out_width, pixel = span->row + first, run;
+
+	for (; count; count -= run, pixel += run, to += run * pitch) {
+		int32_t out_x = pixel % width;
+		/* How far the kernel can move before its last tap leaves the image. */
+		int32_t room = across->size - 1 - pixel_at(across, out_x, across->taps - 1);
+
+		run = 1;
+		if (pixel_at(across, out_x, 0) >= 0 && room > 0)
+			run = MIN(count, (uint32_t)room / across->stride + 1);
+		gather_run(ws, image, span, pixel / width, out_x, run, to, pitch);
+	}
+}
+
+void fetch_rows(struct workspace *ws, const struct matrix *matrix, const struct span *span,
 		uint32_t first, uint8_t *bounce, size_t pitch, struct rows *rows)
 {
 	const uint8_t *start = matrix->on_chip ? ws->link + first * matrix->stride : bounce;

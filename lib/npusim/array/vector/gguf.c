@@ -102,8 +102,8 @@ static void decode_q6_k(const uint8_t *block, uint8_t *cells, float *scales)
 	}
 }
 
-void ISA(decode_gguf)(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
-		      float *scales, float *offsets)
+void decode_gguf(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
+		 float *scales, float *offsets)
 {
 	const struct element *block = &npusim_elements[type];
 

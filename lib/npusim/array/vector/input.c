@@ -7,7 +7,8 @@
 #include "dot.h"
 #include "vector.h"
 
-#define MAX_GROUPS (MAX_DEPTH / NPU_MIN_GROUP)
+#define SMALL_BLOCK_BYTES (16 * KIB)
+#define MAX_GROUPS	  (MAX_DEPTH / NPU_MIN_GROUP)
 
 /* What is added to an element or a zero point of x to make it a cell. */
 static int32_t cell_shift(const struct layer *layer)
@@ -26,13 +27,14 @@ static void load_parameters(struct workspace *ws, const struct layer *layer,
 {
 	uint64_t index = parameter_index(&layer->x, span->item, span->row + first);
 	const struct npu_operand *x = layer->x.operand;
+	struct port port = port_of(ws->mem);
 	vs32 scales = (vs32)splat_float(scale_of(x)), zeros = splat(x->zero_point), bounce;
 
 	if (x->scales)
-		scales = load_lanes(port_view(ws->mem, x->scales + 4 * index, 4 * count, &bounce),
-				    4, count);
+		scales = load_lanes(port_view(&port, x->scales + 4 * index, 4 * count, &bounce), 4,
+				    count);
 	if (x->zero_points)
-		zeros = load_integers(port_view(ws->mem, x->zero_points + index, count, &bounce),
+		zeros = load_integers(port_view(&port, x->zero_points + index, count, &bounce),
 				      x->type, count);
 	store(&ws->x_scales[first], scales);
 	store(&ws->x_zeros[first], zeros + cell_shift(layer));
@@ -48,9 +50,9 @@ static void quantize_rows(struct workspace *ws, const struct layer *layer, const
 
 	if (layer->quantize == NPU_QUANT_ROW && known)
 		ranges = load_ranges(&ws->ranges[first]);
-	ISA(quantize)
-	(rows, layer->x.type, layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8,
-	 known ? &ranges : NULL, shift, &quantizers);
+	quantize_sets(rows, layer->x.type,
+		      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8,
+		      known ? &ranges : NULL, shift, &quantizers);
 	store(&ws->x_scales[first], (vs32)quantizers.scale);
 	store(&ws->x_zeros[first], quantizers.zero + shift);
 }
@@ -111,33 +113,64 @@ static uint32_t padded_bytes(const struct layer *layer, uint32_t depth)
 	return ((depth + line - 1) & -line) * (layer->sum == SUM_BF16 ? 2 : 1);
 }
 
-void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct span *span)
+static void copy_rows(uint8_t *to, size_t pitch, const struct rows *rows, size_t size, uint8_t flip)
+{
+	for (uint32_t i = 0, count = rows->count; i < count; i++, to += pitch) {
+		if (rows->from[i] == to && !flip)
+			continue;
+		if (size < VECTOR_BYTES)
+			copy_step(0, size, to, rows->from[i], flip * EACH_BYTE);
+		else
+			copy_bytes(to, rows->from[i], size, flip);
+	}
+}
+
+/* A small block is too short a burst for the host to see that the next one follows. */
+static void prefetch_next_block(const struct workspace *ws, const struct matrix *x,
+				const struct span *span)
+{
+	if (!x->on_chip && !x->across && !x->window && span->rows > LANES &&
+	    span->rows * x->stride <= SMALL_BLOCK_BYTES)
+		port_prefetch(ws->mem, row_address(x, span->item, span->row + span->rows),
+			      span->rows * x->stride);
+}
+
+void stage_span(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
 	uint32_t depth = span->depth, bytes = depth * (layer->sum == SUM_BF16 ? 2 : 1);
 	uint32_t padding = padded_bytes(layer, depth) - bytes;
 	const struct matrix *x = &layer->x;
-	/* Elements of the size of a cell are gathered straight into their place. */
-	bool in_place = layer->sum == SUM_BF16 ? x->type == NPU_ELEM_BF16 : !layer->quantize;
+	bool in_place = stages_in_place(layer);
+	bool linked = in_place && x->on_chip;
 	size_t pitch = layer->pitch;
 	uint8_t flip = cell_shift(layer);
 	float scales[MAX_GROUPS];
 
+	/* The layer before has written its rows as they are staged. */
+	if (linked) {
+		uint8_t *spare = ws->cells;
+
+		ws->cells = ws->link;
+		ws->link = spare;
+	}
 	for (uint32_t first = 0; first < span->rows; first += LANES) {
 		uint8_t *cells = ws->cells + first * pitch;
 		struct rows rows;
 
-		ISA(fetch)
-		(ws, x, span, first, in_place ? cells : ws->raw,
-		 in_place ? pitch : RAW_PITCH(depth * x->size), &rows);
+		rows.count = MIN(span->rows - first, LANES);
+		if (!linked)
+			fetch_rows(ws, x, span, first, in_place ? cells : ws->raw,
+				   in_place ? pitch : RAW_PITCH(depth * x->size), &rows);
 		load_parameters(ws, layer, span, first, rows.count);
-		if (in_place) {
-			for (uint32_t i = 0, count = rows.count; i < count; i++)
-				if (flip || rows.from[i] != cells + i * pitch)
-					copy_bytes(cells + i * pitch, rows.from[i], bytes, flip);
+		if (linked) {
+			if (flip)
+				copy_bytes(cells, cells, rows.count * pitch, flip);
+		} else if (in_place) {
+			copy_rows(cells, pitch, &rows, bytes, flip);
 		} else if (layer->sum == SUM_BF16) {
 			for (uint32_t i = 0; i < rows.count; i++)
-				ISA(to_bf16_row)
-			(cells + i * pitch, rows.from[i], depth, x->type, ws->x_zeros[first + i]);
+				convert_to_bf16(cells + i * pitch, rows.from[i], depth, x->type,
+						ws->x_zeros[first + i]);
 		} else if (layer->quantize != NPU_QUANT_GROUP) {
 			for (uint32_t i = 0; i < rows.count; i++)
 				rows.to[i] = cells + i * pitch;
@@ -148,9 +181,8 @@ void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct sp
 			bool by_group = layer->quantize == NPU_QUANT_GROUP;
 
 			if (by_group)
-				ISA(quantize_groups)
-			(rows.from[i], cells + i * pitch, depth, layer->layout.group, x->type,
-			 RULE_S8, 0, scales);
+				quantize_groups(rows.from[i], cells + i * pitch, depth,
+						layer->layout.group, x->type, RULE_S8, 0, scales);
 			if (padding)
 				memset(cells + i * pitch + bytes, 0, padding);
 			if (layer->sum == SUM_BLOCK)
@@ -161,4 +193,5 @@ void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct sp
 			      sum_cells(cells, pitch, rows.count, depth, false) -
 				      load(&ws->x_zeros[first]) * (int32_t)depth);
 	}
+	prefetch_next_block(ws, x, span);
 }

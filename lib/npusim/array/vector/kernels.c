@@ -38,8 +38,12 @@ struct cursor {
 
 typedef vs32 tile_sums[TILE_ROWS][TILE_VECTORS];
 
-#define FOR_ROWS(row, tile)  UNROLLED for (int row = 0; row < (tile).rows; row++)
-#define FOR_VECTORS(v, tile) UNROLLED for (int v = 0; v < (tile).vectors; v++)
+#define FOR_ROWS(row, tile) \
+	UNROLLED            \
+	for (int row = 0; row < (tile).rows; row++)
+#define FOR_VECTORS(v, tile) \
+	UNROLLED             \
+	for (int v = 0; v < (tile).vectors; v++)
 
 INLINE struct cursor start_cursor(const struct strip *strip, uint32_t column)
 {
@@ -344,7 +348,7 @@ INLINE void run_tiles(const struct strip *strip, tile_fn *const tiles[TILE_ROWS]
 			     [MIN((end - column) / LANES, TILE_VECTORS) - 1](strip, row, column);
 }
 
-void ISA(dot)(const struct strip *strip)
+void run_kernel(const struct strip *strip)
 {
 	const struct layout *layout = &strip->layer->layout;
 
@@ -354,7 +358,7 @@ void ISA(dot)(const struct strip *strip)
 		run_tiles(strip, layout->cell_bits == 4 ? nibbles : bytes);
 }
 
-void ISA(dot_bf16)(const struct strip *strip)
+void run_bf16_kernel(const struct strip *strip)
 {
 	if (!DOT_BF16_FLUSHES)
 		set_flushing(true);

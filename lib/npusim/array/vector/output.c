@@ -6,6 +6,8 @@
 /* The most that one product adds to an integer sum. */
 #define MAX_PRODUCT (UINT8_MAX * UINT8_MAX)
 
+static const panel_ints no_terms;
+
 INLINE vs32 first_lanes(size_t count)
 {
 	return lane_numbers() < (int32_t)count;
@@ -77,8 +79,8 @@ static void find_bounds(struct output *output, const struct layer *layer)
 	}
 }
 
-void ISA(begin_output)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		       const struct trailer_lines *trailer, enum sums_state state)
+void set_up_output(struct workspace *ws, const struct layer *layer, const struct region *region,
+		   const struct trailer_lines *trailer, enum sums_state state)
 {
 	bool integers = layer->sum == SUM_INTEGER && state != SUMS_REAL,
 	     raw = integers && state == SUMS_RAW;
@@ -88,10 +90,11 @@ void ISA(begin_output)(struct workspace *ws, const struct layer *layer, const st
 	const int32_t *const *lines = trailer->lines;
 	struct output *output = &ws->output;
 	const uint8_t *bias = NULL;
+	struct port port = port_of(ws->mem);
 	vs32 careful = {};
 
 	if (integer_bias || layer->bias_type == NPU_ELEM_F32)
-		bias = port_view(ws->mem, layer->command->bias + 4 * region->column, 4 * columns,
+		bias = port_view(&port, layer->command->bias + 4 * region->column, 4 * columns,
 				 output->bias);
 	output->state = state;
 	output->zero = !raw		   ? 0 :
@@ -244,12 +247,68 @@ INLINE void output_step(size_t at, size_t count, struct row *row, enum route rou
 	}
 }
 
+/* Where a row of the region goes: an address, or an offset in workspace.link. */
+static uint64_t place_of(const struct layer *layer, const struct region *region, uint32_t row)
+{
+	const struct matrix *y = &layer->y;
+
+	return region->column * y->size +
+	       (y->on_chip ? row * y->stride : row_address(y, region->item, region->row + row));
+}
+
+/* ROUTE_NEAREST_EVEN with one scale for x and no table: a vector of bytes at a time. */
+static void requantize_rows(struct workspace *ws, const struct layer *layer,
+			    const struct region *region, uint32_t first, uint32_t rows,
+			    const int32_t *sums)
+{
+	const struct output *output = &ws->output;
+	const int32_t lowest = lowest_of(layer->y.type), zy = layer->y.operand->zero_point - lowest;
+	const int32_t zero = output->careful ? 0 : output->zero, least = output->low + zy;
+	const vs32 flip = splat((uint8_t)lowest * EACH_BYTE);
+	const vf32 high = splat_float(output->high);
+	const uint64_t stride = layer->y.stride;
+	uint8_t *link = layer->y.on_chip ? ws->link : NULL;
+	struct port port = port_of(ws->mem);
+
+	for (uint32_t at = 0; at < region->columns; at += VECTOR_BYTES) {
+		size_t size = MIN(region->columns - at, VECTOR_BYTES);
+		uint64_t va = place_of(layer, region, first) + at;
+		vs32 terms[4], bounce;
+		vf32 factors[4], values[4];
+
+		UNROLLED
+		for (int i = 0; i < 4; i++) {
+			terms[i] =
+				load((output->careful ? no_terms : output->terms) + at + i * LANES);
+			factors[i] = (vf32)load(&output->factors[at + i * LANES]);
+		}
+		for (size_t row = 0; row < rows; row++, va += stride) {
+			uint8_t *to = link ? link + va : port_open(&port, va, size, false, &bounce);
+			vs32 acc[4];
+
+			UNROLLED
+			for (int i = 0; i < 4; i++)
+				acc[i] = load(sums + row * PANEL_COLUMNS + at + i * LANES) +
+					 terms[i];
+			if (zero) {
+				UNROLLED
+				for (int i = 0; i < 4; i++)
+					acc[i] -= zero * ws->x_totals[first + row];
+			}
+			UNROLLED
+			for (int i = 0; i < 4; i++)
+				values[i] = min_float(high, to_float(acc[i]) * factors[i]);
+			store_bytes(to, round_to_bytes(values, zy, least) ^ flip, size);
+			port_commit(&port, va, size, to, &bounce);
+		}
+	}
+}
+
 /* If @plain, there is no table, activation or accumulating left to do, and real values stay F32. */
 INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 			const struct region *region, uint32_t first, uint32_t rows,
 			const int32_t *sums, enum route route, bool plain)
 {
-	static const panel_ints no_terms;
 	const struct npu_command *command = layer->command;
 	struct output *output = &ws->output;
 	struct row row = {
@@ -273,11 +332,9 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 		   row_scales = layer->row_scales && output->state != SUMS_REAL;
 	const uint64_t stride = layer->y.stride, columns = region->columns,
 		       size = columns * layer->y.size;
-	uint64_t va = region->column * layer->y.size +
-		      (on_chip ? first * stride :
-				 row_address(&layer->y, region->item, region->row + first));
+	uint64_t va = place_of(layer, region, first);
 	const int32_t zero = output->careful ? 0 : output->zero;
-	const struct npusim_mem *mem = ws->mem;
+	struct port port = port_of(ws->mem);
 	panel_ints bounce;
 
 	for (uint32_t i = first; i < first + rows; i++, va += stride, row.sums += PANEL_COLUMNS) {
@@ -287,16 +344,17 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 		else if (row_scales && route != ROUTE_S32)
 			find_factors(output, route, ws->x_scales[i], row.sy, columns);
 
-		row.to = on_chip ? ws->link + va : port_open(mem, va, size, row.accumulate, bounce);
+		row.to = on_chip ? ws->link + va :
+				   port_open(&port, va, size, row.accumulate, bounce);
 		BY_VECTORS(columns, output_step, &row, route);
-		port_commit(mem, va, size, row.to, bounce);
+		port_commit(&port, va, size, row.to, bounce);
 	}
 	if (route == ROUTE_S32 && !plain)
 		ws->overflow |= any(row.overflow);
 }
 
-void ISA(output)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		 uint32_t first, uint32_t rows, panel_ints *panel_sums)
+void write_output(struct workspace *ws, const struct layer *layer, const struct region *region,
+		  uint32_t first, uint32_t rows, panel_ints *panel_sums)
 {
 	int32_t *sums = (int32_t *)panel_sums + region->column % PANEL_COLUMNS;
 	const struct npu_command *command = layer->command;
@@ -309,8 +367,8 @@ void ISA(output)(struct workspace *ws, const struct layer *layer, const struct r
 		output_rows(ws, layer, region, first, rows, sums, ROUTE_S32, true);
 	else if (layer->route == ROUTE_S32)
 		output_rows(ws, layer, region, first, rows, sums, ROUTE_S32, false);
-	else if (layer->route == ROUTE_NEAREST_EVEN && !command->table)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_NEAREST_EVEN, true);
+	else if (layer->route == ROUTE_NEAREST_EVEN && !command->table && !layer->row_scales)
+		requantize_rows(ws, layer, region, first, rows, sums);
 	else if (layer->route == ROUTE_NEAREST_EVEN)
 		output_rows(ws, layer, region, first, rows, sums, ROUTE_NEAREST_EVEN, false);
 	else if (layer->route == ROUTE_GEMMLOWP)

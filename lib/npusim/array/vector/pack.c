@@ -105,21 +105,19 @@ static void make_cells(struct workspace *ws, const struct layer *layer, const st
 		struct ranges ranges = load_ranges(&ws->ranges[first]);
 		struct quantizers quantizers;
 
-		ISA(quantize)(rows, type, rule_of(layout), &ranges, layout->shift, &quantizers);
+		quantize_sets(rows, type, rule_of(layout), &ranges, layout->shift, &quantizers);
 		store(&ws->trailer[TRAILER_SCALES][first], (vs32)quantizers.scale);
 		return;
 	}
 	for (uint32_t i = 0; i < rows->count; i++) {
 		if (quantizing) {
-			ISA(quantize_groups)
-			(rows->from[i], rows->to[i], span->depth, layout->group, type,
-			 rule_of(layout), layout->shift, groups->scales[i]);
+			quantize_groups(rows->from[i], rows->to[i], span->depth, layout->group,
+					type, rule_of(layout), layout->shift, groups->scales[i]);
 		} else if (type_in(type, FLOAT_TYPES)) {
-			ISA(to_bf16_row)(rows->to[i], rows->from[i], span->depth, type, 0);
+			convert_to_bf16(rows->to[i], rows->from[i], span->depth, type, 0);
 		} else if (type_in(type, GGUF_TYPES)) {
-			ISA(decode_gguf)
-			(type, rows->from[i], span->depth, rows->to[i], groups->scales[i],
-			 groups->offsets[i]);
+			decode_gguf(type, rows->from[i], span->depth, rows->to[i],
+				    groups->scales[i], groups->offsets[i]);
 		} else {
 			copy_bytes(rows->to[i], rows->from[i], span->depth, layout->shift);
 			if (layout->group)
@@ -214,9 +212,8 @@ static void pack_columns(struct workspace *ws, const struct layer *layer, const 
 					 load(&ws->trailer[TRAILER_SUMS][first]) };
 		struct rows rows;
 
-		ISA(fetch)
-		(ws, &layer->w, span, first, ws->raw, RAW_PITCH(span->depth * sizeof(float)),
-		 &rows);
+		fetch_rows(ws, &layer->w, span, first, ws->raw,
+			   RAW_PITCH(span->depth * sizeof(float)), &rows);
 		for (uint32_t i = 0; i < rows.count; i++)
 			rows.to[i] = ws->columns + i * COLUMN_PITCH;
 		make_cells(ws, layer, span, first, &rows, &groups);
@@ -237,7 +234,7 @@ INLINE void pack_rows(struct workspace *ws, const struct layer *layer, const str
 		 stride = layer->w.stride;
 	uint32_t columns = span->rows, depth = span->depth, line_bytes = layer->layout.line_bytes;
 	int32_t flip = (uint8_t)layer->layout.shift;
-	const struct npusim_mem *mem = ws->mem;
+	struct port port = port_of(ws->mem);
 
 	for (uint32_t k = 0; k < depth; k += per_line, to.offset += line_bytes) {
 		uint8_t *line = tile_bytes(to.table, to.offset);
@@ -246,7 +243,7 @@ INLINE void pack_rows(struct workspace *ws, const struct layer *layer, const str
 
 		UNROLLED
 		for (uint32_t i = 0; i < per_line; i++, va += stride)
-			from[i] = k + i < depth ? port_view(mem, va, columns * size, bounce[i]) :
+			from[i] = k + i < depth ? port_view(&port, va, columns * size, bounce[i]) :
 						  NULL;
 		for (uint32_t at = 0; at < columns; at += LANES) {
 			int32_t *totals = &ws->trailer[TRAILER_SUMS][at];
@@ -276,7 +273,7 @@ INLINE void pack_rows(struct workspace *ws, const struct layer *layer, const str
 	}
 }
 
-void ISA(pack)(struct workspace *ws, const struct layer *layer, const struct span *span,
+void pack_span(struct workspace *ws, const struct layer *layer, const struct span *span,
 	       struct tiles to)
 {
 	const struct layout *layout = &layer->layout;

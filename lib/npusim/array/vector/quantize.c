@@ -30,31 +30,32 @@ INLINE struct ranges measure_rows(const struct rows *rows, enum npu_element type
 	return (struct ranges){ high, signs ? reduce_each(lows, REDUCE_MAX) : high };
 }
 
-void ISA(scan)(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
-	       struct range *range)
+void scan_floats(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
+		 struct range *range)
 {
 	struct ranges ranges = { splat(range->high), splat(range->low) };
 	size_t size = float_size(type);
+	struct port port = port_of(ws->mem);
 
 	for (size_t part; count; count -= part, va += part * size) {
 		const uint8_t *from;
 
 		part = MIN(count, MAX(page_rest(va) / size, 1));
-		from = port_view(ws->mem, va, part * size, ws->raw);
+		from = port_view(&port, va, part * size, ws->raw);
 		BY_VECTORS(part, widen_step, &ranges, from, type, true);
 	}
 	*range = (struct range){ reduce(ranges.high, REDUCE_MAX), reduce(ranges.low, REDUCE_MAX) };
 }
 
-void ISA(measure)(struct workspace *ws, const struct matrix *matrix, const struct span *span)
+void measure_span(struct workspace *ws, const struct matrix *matrix, const struct span *span)
 {
 	for (uint32_t first = 0; first < span->rows; first += LANES) {
 		struct range *range = &ws->ranges[first];
 		struct ranges found;
 		struct rows rows;
 
-		ISA(fetch)
-		(ws, matrix, span, first, ws->raw, RAW_PITCH(span->depth * matrix->size), &rows);
+		fetch_rows(ws, matrix, span, first, ws->raw, RAW_PITCH(span->depth * matrix->size),
+			   &rows);
 		found = measure_rows(&rows, matrix->type, true);
 		for (uint32_t i = 0; i < rows.count; i++)
 			range[i] = (struct range){ MAX(range[i].high, found.high[i]),
@@ -88,7 +89,7 @@ INLINE void quantize_rows(const struct rows *rows, enum npu_element type, enum r
 	}
 }
 
-void ISA(quantize)(const struct rows *rows, enum npu_element type, enum rule rule,
+void quantize_sets(const struct rows *rows, enum npu_element type, enum rule rule,
 		   const struct ranges *ranges, int32_t shift, struct quantizers *result)
 {
 	if (type == NPU_ELEM_F32 && rule == RULE_S8)
@@ -97,8 +98,8 @@ void ISA(quantize)(const struct rows *rows, enum npu_element type, enum rule rul
 		quantize_rows(rows, type, rule, ranges, shift, result);
 }
 
-void ISA(quantize_groups)(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
-			  enum npu_element type, enum rule rule, int32_t shift, float *scales)
+void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
+		     enum npu_element type, enum rule rule, int32_t shift, float *scales)
 {
 	for (uint32_t at = 0; at < length; scales += LANES) {
 		struct quantizers quantizers;
@@ -110,7 +111,7 @@ void ISA(quantize_groups)(const uint8_t *from, uint8_t *to, uint32_t length, uin
 			groups.to[groups.count] = to + at;
 			groups.length[groups.count] = MIN(group, length - at);
 		}
-		ISA(quantize)(&groups, type, rule, NULL, shift, &quantizers);
+		quantize_sets(&groups, type, rule, NULL, shift, &quantizers);
 		store(scales, (vs32)quantizers.scale);
 	}
 }
@@ -125,8 +126,8 @@ INLINE void bf16_step(size_t at, size_t count, uint8_t *to, const uint8_t *from,
 	store_lanes(to + 2 * at, to_bf16(value), 2, LANES);
 }
 
-void ISA(to_bf16_row)(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
-		      int32_t zero)
+void convert_to_bf16(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
+		     int32_t zero)
 {
 	if (type == NPU_ELEM_BF16)
 		copy_bytes(to, from, 2 * length, 0);

@@ -340,6 +340,51 @@ INLINE vs32 min_signed(vs32 a, vs32 b)
 	return ~max_signed(~a, ~b);
 }
 
+/* Adding this leaves an integer of up to 22 bits at the bottom of a float, rounded to even. */
+#define ROUNDER	     0x1.8p23f
+#define ROUNDER_BITS 0x4b400000
+
+INLINE vs32 round_even(vf32 value)
+{
+	return (vs32)(value + ROUNDER) - ROUNDER_BITS;
+}
+
+/*
+ * A byte for each lane of four vectors: rne(value) + @zero, or @least if that is
+ * less or the value is a NaN. No value may make it more than 255.
+ */
+INLINE vs32 round_to_bytes(const vf32 values[4], int32_t zero, uint8_t least)
+{
+#ifdef NATIVE
+	vnative zeros = NATIVE(set1_epi16)(zero), words[2];
+	vs32 bytes, order = lane_numbers() % (LANES / 4) * 4 + lane_numbers() / (LANES / 4);
+
+	UNROLLED
+	for (int i = 0; i < 2; i++)
+		words[i] = NATIVE(
+			adds_epi16)(NATIVE(packs_epi32)(NATIVE(cvtps_epi32)(values[2 * i]),
+							NATIVE(cvtps_epi32)(values[2 * i + 1])),
+				    zeros);
+	bytes = (vs32)NATIVE(max_epu8)(NATIVE(packus_epi16)(words[0], words[1]),
+				       NATIVE(set1_epi8)(least));
+	/* Packing keeps to each 16 bytes. */
+#ifdef ISA_AVX512
+	return (vs32)_mm512_permutexvar_epi32((vnative)order, (vnative)bytes);
+#else
+	return (vs32)_mm256_permutevar8x32_epi32((vnative)bytes, (vnative)order);
+#endif
+#else
+	uint8_t bytes[VECTOR_BYTES];
+
+	UNROLLED
+	for (int i = 0; i < 4; i++)
+		store_lanes(bytes + i * LANES,
+			    round_even(max_float(values[i], splat_float(least - zero))) + zero, 1,
+			    LANES);
+	return load(bytes);
+#endif
+}
+
 /* The entries of a table of 256 bytes, with garbage above each. */
 INLINE vs32 look_up(const uint8_t *table, vs32 index)
 {

@@ -7,22 +7,39 @@
 #include "array/port.h"
 #include "simd.h"
 
-kernel_fn ISA(dot), ISA(dot_bf16);
-void ISA(scan)(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
-	       struct range *range);
-void ISA(measure)(struct workspace *ws, const struct matrix *matrix, const struct span *span);
-void ISA(stage)(struct workspace *ws, const struct layer *layer, const struct span *span);
-void ISA(pack)(struct workspace *ws, const struct layer *layer, const struct span *span,
+/* Each instruction set has its own. */
+#define run_kernel	ISA(run_kernel)
+#define run_bf16_kernel ISA(run_bf16_kernel)
+#define scan_floats	ISA(scan_floats)
+#define measure_span	ISA(measure_span)
+#define stage_span	ISA(stage_span)
+#define pack_span	ISA(pack_span)
+#define set_up_output	ISA(set_up_output)
+#define write_output	ISA(write_output)
+#define run_depthwise	ISA(run_depthwise)
+#define sum_columns	ISA(sum_columns)
+#define find_gradient	ISA(find_gradient)
+#define fetch_rows	ISA(fetch_rows)
+#define decode_gguf	ISA(decode_gguf)
+#define quantize_sets	ISA(quantize_sets)
+#define quantize_groups ISA(quantize_groups)
+#define convert_to_bf16 ISA(convert_to_bf16)
+
+kernel_fn run_kernel, run_bf16_kernel;
+void scan_floats(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
+		 struct range *range);
+void measure_span(struct workspace *ws, const struct matrix *matrix, const struct span *span);
+void stage_span(struct workspace *ws, const struct layer *layer, const struct span *span);
+void pack_span(struct workspace *ws, const struct layer *layer, const struct span *span,
 	       struct tiles to);
-void ISA(begin_output)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		       const struct trailer_lines *trailer, enum sums_state state);
-void ISA(output)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		 uint32_t first, uint32_t rows, panel_ints *sums);
-void ISA(depthwise)(struct workspace *ws, const struct layer *layer, const struct region *region,
-		    struct tiles weights, const struct trailer_lines *trailer);
-void ISA(column_sums)(struct workspace *ws, const struct layer *layer, const struct region *region);
-void ISA(activation_grad)(struct workspace *ws, const struct layer *layer,
-			  const struct region *region);
+void set_up_output(struct workspace *ws, const struct layer *layer, const struct region *region,
+		   const struct trailer_lines *trailer, enum sums_state state);
+void write_output(struct workspace *ws, const struct layer *layer, const struct region *region,
+		  uint32_t first, uint32_t rows, panel_ints *sums);
+void run_depthwise(struct workspace *ws, const struct layer *layer, const struct region *region,
+		   struct tiles weights, const struct trailer_lines *trailer);
+void sum_columns(struct workspace *ws, const struct layer *layer, const struct region *region);
+void find_gradient(struct workspace *ws, const struct layer *layer, const struct region *region);
 
 /* Up to LANES rows, or parts of rows, on their way from elements to cells. */
 struct rows {
@@ -34,15 +51,15 @@ struct rows {
 
 /*
  * Finds up to LANES rows of @span, from its row @first on. Those that are not
- * contiguous in memory are copied to @bounce, @pitch apart, in order; a vector
+ * contiguous in memory are copied to @bounce, @pitch apart; a vector
  * may be stored past the end of each. Sets all of @rows but @rows->to.
  */
-void ISA(fetch)(struct workspace *ws, const struct matrix *matrix, const struct span *span,
+void fetch_rows(struct workspace *ws, const struct matrix *matrix, const struct span *span,
 		uint32_t first, uint8_t *bounce, size_t pitch, struct rows *rows);
 
 /* Decodes a row of GGUF blocks to a byte for each element, and a scale and offset for each group. */
-void ISA(decode_gguf)(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
-		      float *scales, float *offsets);
+void decode_gguf(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
+		 float *scales, float *offsets);
 
 /* How sets of floats become integers. */
 enum rule {
@@ -68,12 +85,12 @@ struct quantizers {
  * Quantizes each of @rows by its lane of @ranges or, if that is NULL, by its own
  * range, and adds @shift to make cells.
  */
-void ISA(quantize)(const struct rows *rows, enum npu_element type, enum rule rule,
+void quantize_sets(const struct rows *rows, enum npu_element type, enum rule rule,
 		   const struct ranges *ranges, int32_t shift, struct quantizers *result);
 
 /* Quantizes a row by groups, each by its own range. Stores their scales, to a multiple of LANES. */
-void ISA(quantize_groups)(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
-			  enum npu_element type, enum rule rule, int32_t shift, float *scales);
+void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
+		     enum npu_element type, enum rule rule, int32_t shift, float *scales);
 
 INLINE struct ranges load_ranges(const struct range *ranges)
 {
@@ -85,15 +102,6 @@ INLINE struct ranges load_ranges(const struct range *ranges)
 INLINE vf32 clamp(vf32 value, vf32 low, vf32 high)
 {
 	return min_float(max_float(value, low), high);
-}
-
-/* Adding this leaves an integer of up to 22 bits at the bottom of a float, rounded to even. */
-#define ROUNDER	     0x1.8p23f
-#define ROUNDER_BITS 0x4b400000
-
-INLINE vs32 round_even(vf32 value)
-{
-	return (vs32)(value + ROUNDER) - ROUNDER_BITS;
 }
 
 /* rne(clamp(@value, @low, @high)) */
@@ -210,7 +218,7 @@ INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t size, uint8_t fl
 }
 
 /* Converts a row of any type but nibbles and blocks to bfloat16. Stores whole vectors. */
-void ISA(to_bf16_row)(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
-		      int32_t zero);
+void convert_to_bf16(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
+		     int32_t zero);
 
 #endif /* NPUSIM_ARRAY_VECTOR_H */
