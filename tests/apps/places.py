@@ -27,5 +27,7 @@ def run(place, command, cwd, **options):
 
 def output_of(place, command, cwd):
     result = run(place, command, cwd)
-    assert (result.returncode, result.stderr) == (0, ""), f"status {result.returncode}: {result.stderr}"
+    assert (result.returncode, result.stderr) == (0, ""), (
+        f"status {result.returncode}: {result.stderr}"
+    )
     return result.stdout

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An output file that appears whole or not at all: written beside its place, then renamed. */
+#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
@@ -77,6 +78,8 @@ FILE *output_open(const char *path)
 	}
 
 	if (stat(path, &st)) {
+		if (errno != ENOENT)
+			die_writing();
 		snprintf(destination, sizeof(destination), "%s", path);
 		file = open_temporary(0666 & ~mask);
 	} else if (!S_ISREG(st.st_mode)) {
