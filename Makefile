@@ -173,7 +173,7 @@ unit_tests := $(call chosen,tests/unit/%.c)
 app_tests := $(call chosen,tests/apps/test_%.py)
 endif
 unknown_tests := $(filter-out $(patsubst test_%,%,$(basename $(notdir \
-	$(wildcard tests/selftests/*.c tests/unit/*.c tests/apps/test_*.py)))),$(T))
+	$(wildcard tests/selftests/*.c tests/unit/*.c tests/*/test_*.py)))),$(T))
 ifneq ($(unknown_tests),)
 $(error there is no test '$(unknown_tests)': NAME is tests/selftests/NAME.c, tests/unit/NAME.c \
 	or tests/apps/test_NAME.py)
