@@ -26,6 +26,11 @@ unpack() {
 	unpack_kernel_source "$series" --exclude='drivers/gpu/drm/amd/include/asic_reg' \
 		--exclude='arch/*/boot/dts'
 	ln -sfn source headers
+
+	# pciehp takes this lock and pci_rescan_remove_lock in both orders whenever a device is
+	# unplugged. Lockdep would report that, and then check nothing more.
+	sed -i 's/init_rwsem(&ctrl->reset_lock);/& lockdep_set_novalidate_class(\&ctrl->reset_lock);/' \
+		source/drivers/pci/hotplug/pciehp_hpc.c
 }
 
 configure() {
