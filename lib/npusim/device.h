@@ -62,6 +62,8 @@ struct npusim_failure {
  * @fetched: Commands in @operation, or 0 if it is yet to be read.
  * @progress: How far that operation has come.
  * @counters: The job's cost so far.
+ * @started_ns: When its first slice began, or 0.
+ * @ended_ns: When its latest slice ended.
  * @operation: The device's own copy, which the client cannot change.
  */
 struct npusim_job {
@@ -72,6 +74,8 @@ struct npusim_job {
 	uint32_t fetched;
 	struct npusim_progress progress;
 	uint64_t counters[NPU_MAX_COUNTERS];
+	uint64_t started_ns;
+	uint64_t ended_ns;
 	struct npu_command operation[NPU_MAX_CHAIN];
 };
 

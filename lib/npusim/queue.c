@@ -121,6 +121,8 @@ static bool complete(struct npusim *sim)
 		.status = queue->failure.status,
 		.command = queue->failure.command,
 		.address = queue->failure.address,
+		.started_ns = job->started_ns,
+		.ended_ns = job->ended_ns,
 	};
 	int late;
 
@@ -249,7 +251,9 @@ static bool advance(struct npusim *sim, struct npusim_queue *queue)
 	if (status == NPUSIM_RETRY)
 		return false;
 
-	ns = npusim_now() - start;
+	job->started_ns = job->started_ns ?: start;
+	job->ended_ns = npusim_now();
+	ns = job->ended_ns - start;
 	job->counters[NPU_COUNTER_ENGINE_NS] += ns;
 	npusim_add(&queue->engine_ns, ns);
 	npusim_arbiter_charge(&sim->arbiter, &queue->share, ns);

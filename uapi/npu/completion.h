@@ -83,7 +83,7 @@ enum npu_counter {
 };
 
 /* Room for counters in records. Those that do not exist read 0. */
-#define NPU_MAX_COUNTERS 28
+#define NPU_MAX_COUNTERS 26
 
 /**
  * struct npu_completion - The outcome of a job.
@@ -95,6 +95,8 @@ enum npu_counter {
  * @command: The index of the command at fault in that job.
  * @address: The address that faulted, or for a bad field its offset in the command.
  * @counters: The cost of job @seqno, indexed by enum npu_counter.
+ * @started_ns: When its first slice began, on the device's own clock, or 0 if it ran none.
+ * @ended_ns: When its last slice ended, likewise.
  *
  * Job n of a queue completes into record n % NPU_QUEUE_DEPTH, in order.
  */
@@ -105,6 +107,8 @@ struct npu_completion {
 	__le32 command;
 	__le64 address;
 	__le64 counters[NPU_MAX_COUNTERS];
+	__le64 started_ns;
+	__le64 ended_ns;
 };
 
 #define NPU_QUEUE_DEPTH 128
