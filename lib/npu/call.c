@@ -118,6 +118,8 @@ static inline int run(struct npu_call *call, struct npu_program *program, const 
 		return npu_fail_system(err, "%s: waiting for the device", op);
 	}
 
+	if (unlikely(queue->dev->log))
+		npu_log_done(queue, job.seqno);
 	atomic_store_explicit(&queue->history.collected, job.seqno, memory_order_release);
 	if (unlikely(atomic_load_explicit(&program->dev->memory.holding, memory_order_relaxed)))
 		npu_memory_reclaim(program->dev);

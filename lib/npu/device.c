@@ -101,6 +101,7 @@ int npu_open(const char *name, struct npu_device **dev)
 		return err;
 	}
 	npu_call_pool_init(opened);
+	npu_log_open(opened);
 	*dev = opened;
 	return 0;
 }
@@ -112,6 +113,8 @@ void npu_close(struct npu_device *dev)
 		return;
 
 	npu_queue_destroy_all(dev);
+	if (dev->log)
+		npu_log_close(dev);
 	npu_call_pool_fini(dev);
 	while (!LIST_EMPTY(&dev->programs))
 		npu_program_destroy(LIST_FIRST(&dev->programs));

@@ -8,6 +8,7 @@
 #include "backend.h"
 #include "call.h"
 #include "encode.h"
+#include "log.h"
 #include "memory.h"
 #include "queue.h"
 
@@ -17,6 +18,7 @@
  * @opened_here: Points into a page that fork() wipes, so it reads false in a child.
  * @fd: The DRM file, or -1 on "sim".
  * @sim: The state of the "sim" backend.
+ * @log: Set only while a tool watches.
  * @spin_ns: How long a wait polls before it sleeps.
  * @page_size: The CPU's.
  * @name: The node's path, or "sim".
@@ -26,6 +28,7 @@
  *	blocking call in its steady state never takes it.
  * @memory: The allocator.
  * @queues: All queues, those of @calls too.
+ * @nr_queues_created: How many there have ever been.
  * @slots: The caller's queues.
  * @programs: The caller's programs.
  * @weights: The caller's weights.
@@ -36,6 +39,7 @@ struct npu_device {
 	bool *opened_here;
 	int fd;
 	struct sim *sim;
+	struct npu_log *log;
 	int64_t spin_ns;
 	size_t page_size;
 	char name[sizeof((struct npu_info){}.name)];
@@ -45,6 +49,7 @@ struct npu_device {
 	pthread_mutex_t lock;
 	struct npu_memory memory;
 	LIST_HEAD(, npu_queue) queues;
+	uint64_t nr_queues_created;
 	struct npu_queue_slot slots[NPU_MAX_QUEUES];
 	LIST_HEAD(, npu_program) programs;
 	LIST_HEAD(, npu_weights_entry) weights;

@@ -156,6 +156,8 @@ int npu_import(struct npu_device *dev, int fd, void **ptr, size_t *size)
 	err = err ?: npu_dmabuf_import(dev, "import", fd, false, &allocation);
 	if (err)
 		return err;
+	if (dev->log)
+		npu_log_alloc(dev, allocation, __builtin_return_address(0));
 	*ptr = allocation->start;
 	if (size)
 		*size = allocation->size;

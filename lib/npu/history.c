@@ -2,8 +2,7 @@
 /* What became of jobs, and how to say so. */
 #include <inttypes.h>
 
-#include "error.h"
-#include "queue.h"
+#include "device.h"
 
 struct npu_failure npu_failure_from(const struct npu_completion *completion)
 {
@@ -84,6 +83,8 @@ static void collect_locked(struct npu_queue *queue, uint64_t last)
 
 		if (completion->failed_seqno)
 			note_failure(history, seqno, completion);
+		if (unlikely(queue->dev->log))
+			npu_log_done(queue, seqno);
 	}
 	atomic_store_explicit(&history->collected, seqno, memory_order_release);
 }

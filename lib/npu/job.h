@@ -31,7 +31,10 @@ static inline int npu_job_push(struct npu_queue *queue, struct npu_program *prog
 	}
 	if (likely(!err)) {
 		job->queue = queue->id;
-		err = queue->dev->backend->submit(queue, job);
+		if (unlikely(queue->dev->log))
+			err = npu_log_submit(queue, job);
+		else
+			err = queue->dev->backend->submit(queue, job);
 		if (likely(!err))
 			return 0;
 		npu_job_refused(op, job, err);

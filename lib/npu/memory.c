@@ -259,10 +259,39 @@ int npu_memory_alloc(struct npu_device *dev, const char *op, uint64_t size,
 	return err;
 }
 
+static uint64_t footprint(const struct npu_allocation *allocation)
+{
+	return MIN(allocation->buffer->pages.size, 1ULL << allocation->buffer->slot_shift);
+}
+
+/* Puts off the reuse of an address, so that a stale pointer to it is still refused. */
+static void quarantine(struct npu_memory *memory, struct npu_allocation *allocation)
+{
+	allocation->next = NULL;
+	if (memory->quarantine_last)
+		memory->quarantine_last->next = allocation;
+	else
+		memory->quarantine_first = allocation;
+	memory->quarantine_last = allocation;
+	memory->quarantine_bytes += footprint(allocation);
+
+	while (memory->quarantine_bytes > memory->quarantine_limit &&
+	       memory->quarantine_first != allocation) {
+		struct npu_allocation *oldest = memory->quarantine_first;
+
+		memory->quarantine_first = oldest->next;
+		memory->quarantine_bytes -= footprint(oldest);
+		hold(memory, oldest);
+	}
+}
+
 void npu_memory_free_locked(struct npu_device *dev, struct npu_allocation *allocation)
 {
+	bool is_operand = allocation->kind >= NPU_MEMORY_PLAIN;
 	struct npu_buffer *buffer = allocation->buffer;
 
+	if (unlikely(dev->log))
+		npu_log_free(dev, allocation);
 	if (buffer->nr_shares > 1) {
 		buffer->nr_shares--;
 		return;
@@ -275,7 +304,10 @@ void npu_memory_free_locked(struct npu_device *dev, struct npu_allocation *alloc
 	allocation->serial = 0;
 	if (buffer->slot_shift == WHOLE_BUFFER_SHIFT)
 		release_buffer(dev, buffer);
-	hold(&dev->memory, allocation);
+	if (unlikely(dev->memory.quarantine_limit) && is_operand)
+		quarantine(&dev->memory, allocation);
+	else
+		hold(&dev->memory, allocation);
 	reclaim_locked(dev);
 }
 
@@ -314,7 +346,8 @@ int npu_memory_find_start(struct npu_device *dev, const char *op, const void *po
 	return 0;
 }
 
-static void *alloc_for_caller(struct npu_device *dev, size_t size, enum npu_memory_kind kind)
+static void *alloc_for_caller(struct npu_device *dev, size_t size, enum npu_memory_kind kind,
+			      const void *caller)
 {
 	struct npu_allocation *allocation;
 	int err = npu_device_check(dev, "alloc");
@@ -324,17 +357,19 @@ static void *alloc_for_caller(struct npu_device *dev, size_t size, enum npu_memo
 		errno = -err;
 		return NULL;
 	}
+	if (unlikely(dev->log))
+		npu_log_alloc(dev, allocation, caller);
 	return allocation->start;
 }
 
 void *npu_alloc(struct npu_device *dev, size_t size)
 {
-	return alloc_for_caller(dev, size, NPU_MEMORY_PLAIN);
+	return alloc_for_caller(dev, size, NPU_MEMORY_PLAIN, __builtin_return_address(0));
 }
 
 void *npu_alloc_exportable(struct npu_device *dev, size_t size)
 {
-	return alloc_for_caller(dev, size, NPU_MEMORY_EXPORTABLE);
+	return alloc_for_caller(dev, size, NPU_MEMORY_EXPORTABLE, __builtin_return_address(0));
 }
 
 int npu_free(struct npu_device *dev, void *ptr)
@@ -353,5 +388,7 @@ int npu_free(struct npu_device *dev, void *ptr)
 	if (!err)
 		npu_memory_free_locked(dev, allocation);
 	pthread_mutex_unlock(&dev->lock);
+	if (err)
+		npu_log_misuse(dev, NPU_MISUSE_BAD_FREE);
 	return err;
 }

@@ -75,6 +75,10 @@ LIST_HEAD(npu_buffer_list, npu_buffer);
  * @last_serial: Of the newest allocation.
  * @held: Freed, and waiting for the jobs that npu_queues_mark() noted.
  * @fresh: Freed since then.
+ * @quarantine_limit: If not 0, freed memory waits until this many more bytes have been freed.
+ * @quarantine_bytes: How much is waiting.
+ * @quarantine_first: The oldest of that.
+ * @quarantine_last: The newest.
  * @buffers: All buffers.
  * @roomy: For each slot size, the slabs that have a vacant slot.
  * @shared: A tsearch() tree of the buffers that are dma-bufs, by handle.
@@ -89,6 +93,10 @@ struct npu_memory {
 	uint64_t last_serial;
 	struct npu_allocation *held;
 	struct npu_allocation *fresh;
+	uint64_t quarantine_limit;
+	uint64_t quarantine_bytes;
+	struct npu_allocation *quarantine_first;
+	struct npu_allocation *quarantine_last;
 	struct npu_buffer_list buffers;
 	struct npu_buffer_list roomy[NPU_SLOT_SIZES];
 	void *shared;

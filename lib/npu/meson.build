@@ -9,10 +9,12 @@ npu_sources = files(
   'drm.c',
   'error.c',
   'history.c',
+  'log.c',
   'memory.c',
   'pagemap.c',
   'program.c',
   'queue.c',
+  'sampler.c',
   'sim/device.c',
   'sim/memory.c',
   'sim/queue.c',
@@ -44,6 +46,9 @@ libnpu_dep = declare_dependency(
   link_with: npu_libs.get_shared_lib(),
   include_directories: npu_include,
 )
+
+# For the tools that read libnpu's log.
+npu_log_dep = declare_dependency(include_directories: 'log')
 
 install_headers('include/npu.h')
 install_subdir('include/libnpu', install_dir: get_option('includedir'))

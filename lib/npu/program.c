@@ -133,6 +133,20 @@ int npu_program_reset(struct npu_program *program)
 	return 0;
 }
 
+int npu_program_commands(struct npu_program *program, const void **commands, size_t *size)
+{
+	static const char op[] = "program_commands";
+	int err = check_program(program, op);
+
+	err = err ?: npu_result_check(commands, op, "commands");
+	err = err ?: npu_result_check(size, op, "size");
+	if (err)
+		return err;
+	*commands = program->commands;
+	*size = (size_t)program->count * NPU_COMMAND_SIZE;
+	return 0;
+}
+
 int npu_record_begin(struct npu_program *program, const char *op)
 {
 	int err = check_program(program, op);
@@ -254,10 +268,10 @@ int npu_program_check_references(struct npu_program *program, const char *op)
 	pthread_mutex_unlock(&dev->lock);
 
 	if (stale)
-		return npu_fail(-ESTALE,
-				"%s: the memory of %s, in the %s at command %" PRIu32
-				", was freed; reset the program and record it again",
-				op, stale->name, stale->op, stale->command);
+		return npu_misuse(program->dev, NPU_MISUSE_FREED, -ESTALE,
+				  "%s: the memory of %s, in the %s at command %" PRIu32
+				  ", was freed; reset the program and record it again",
+				  op, stale->name, stale->op, stale->command);
 	return 0;
 }
 
@@ -306,15 +320,15 @@ int npu_program_operand(struct npu_program *program, struct npu_region *operand)
 			op, name);
 	}
 	if (unlikely(allocation->kind < NPU_MEMORY_PLAIN))
-		return npu_fail(-EFAULT, "%s: %s points to device memory that is not allocated", op,
-				name);
+		return npu_misuse(program->dev, NPU_MISUSE_FREED, -EFAULT,
+				  "%s: %s points to device memory that is not allocated", op, name);
 
 	offset = data - allocation->start;
 	room = offset < allocation->size ? allocation->size - offset : 0;
 	if (unlikely(extent > room))
-		return npu_fail(-EFAULT,
-				"%s: %s needs %" PRIu64 " bytes, but its buffer ends after %zu", op,
-				name, extent, room);
+		return npu_misuse(program->dev, NPU_MISUSE_OVERRUN, -EFAULT,
+				  "%s: %s needs %" PRIu64 " bytes, but its buffer ends after %zu",
+				  op, name, extent, room);
 	if (unlikely(allocation->kind == NPU_MEMORY_READ_ONLY && (operand->access & NPU_WRITE)))
 		return npu_fail(-EACCES, "%s: %s is in a read-only dma-buf", op, name);
 

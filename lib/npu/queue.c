@@ -70,6 +70,7 @@ static int start_locked(struct npu_queue *queue, const char *op, enum drm_npu_pr
 
 	if (for_caller)
 		dev->slots[queue->slot].queue = queue;
+	queue->serial = ++dev->nr_queues_created;
 	LIST_INSERT_HEAD(&dev->queues, queue, link);
 	return 0;
 }
@@ -131,6 +132,11 @@ void npu_queue_destroy(struct npu_queue *queue)
 	if (!queue || !npu_device_usable(queue->dev))
 		return;
 	dev = queue->dev;
+
+	/* The log is to have the jobs that ended with nobody waiting. */
+	while (dev->log && queue->history.collected < queue->submitted &&
+	       npu_job_complete(queue, queue->history.collected + 1))
+		npu_history_collect(queue, queue->history.collected + 1);
 
 	/* Under the lock, so that nobody counts the jobs as over before the device has let go. */
 	pthread_mutex_lock(&dev->lock);

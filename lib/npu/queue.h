@@ -54,6 +54,7 @@ struct npu_history {
  * struct npu_queue - A queue.
  * @dev: Its device.
  * @id: The backend's name for it.
+ * @serial: Counts the handle's queues from 1.
  * @completions: Written by the device.
  * @submitted: The last job. It counts a job from before the driver has it.
  * @mark: What npu_queues_mark() noted. Under the device's lock.
@@ -68,6 +69,7 @@ struct npu_history {
 struct npu_queue {
 	struct npu_device *dev;
 	uint32_t id;
+	uint64_t serial;
 	const struct npu_completion *completions;
 	_Atomic uint64_t submitted;
 	uint64_t mark;
@@ -106,7 +108,8 @@ static inline bool npu_job_complete(const struct npu_queue *queue, uint64_t seqn
 	 * Only the job's own number counts, since a faulty device can write any. In
 	 * this order, because a later job's record may be replacing it.
 	 */
-	return __atomic_load_n(&npu_completion_of(queue, seqno)->seqno, __ATOMIC_ACQUIRE) == seqno ||
+	return __atomic_load_n(&npu_completion_of(queue, seqno)->seqno, __ATOMIC_ACQUIRE) ==
+		       seqno ||
 	       atomic_load_explicit(&queue->history.collected, memory_order_acquire) >= seqno;
 }
 
@@ -123,6 +126,8 @@ bool npu_ticket_complete(const struct npu_device *dev, unsigned int slot, uint64
 /* Notes the jobs submitted so far, on all queues, and tells when they are complete. */
 void npu_queues_mark(struct npu_device *dev);
 bool npu_queues_passed_mark(const struct npu_device *dev);
+
+int64_t npu_now(void);
 
 /* The CLOCK_MONOTONIC time in @timeout_ns, or the end of time if that is negative. */
 int64_t npu_deadline(int64_t timeout_ns);

@@ -11,7 +11,7 @@
 /* A clock read can be a system call, or an access to an emulated timer. */
 #define POLLS_PER_CLOCK_READ 4096
 
-static int64_t now_ns(void)
+int64_t npu_now(void)
 {
 	struct timespec now;
 
@@ -26,7 +26,7 @@ static int64_t add_timeout(int64_t start, int64_t timeout_ns)
 
 int64_t npu_deadline(int64_t timeout_ns)
 {
-	return add_timeout(now_ns(), timeout_ns);
+	return add_timeout(npu_now(), timeout_ns);
 }
 
 /* No pause instruction: under an emulator each one leaves the translated code. */
@@ -41,7 +41,7 @@ static inline bool poll_briefly(const struct npu_queue *queue, uint64_t seqno)
 	return npu_job_complete(queue, seqno);
 }
 
-int npu_job_await(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
+static inline int spin_then_sleep(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
 {
 	struct npu_device *dev = queue->dev;
 	int64_t now, deadline, spin_end;
@@ -52,9 +52,9 @@ int npu_job_await(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
 	if (poll_briefly(queue, seqno))
 		return 0;
 
-	now = now_ns();
+	now = npu_now();
 	deadline = add_timeout(now, timeout_ns);
-	for (spin_end = now + dev->spin_ns; now < spin_end && now < deadline; now = now_ns()) {
+	for (spin_end = now + dev->spin_ns; now < spin_end && now < deadline; now = npu_now()) {
 		if (poll_briefly(queue, seqno))
 			return 0;
 	}
@@ -62,6 +62,26 @@ int npu_job_await(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
 	if (npu_job_complete(queue, seqno))
 		return 0;
 	return err ?: -EIO;
+}
+
+static __cold int await_logged(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
+{
+	int64_t begin_ns = npu_now();
+	int err;
+
+	if (npu_job_complete(queue, seqno))
+		return 0;
+	err = spin_then_sleep(queue, seqno, timeout_ns);
+	if (!err)
+		npu_log_wait(queue, seqno, begin_ns);
+	return err;
+}
+
+int npu_job_await(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
+{
+	if (unlikely(queue->dev->log))
+		return await_logged(queue, seqno, timeout_ns);
+	return spin_then_sleep(queue, seqno, timeout_ns);
 }
 
 int npu_job_check(struct npu_job job, const char *op)

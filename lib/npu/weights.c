@@ -32,6 +32,8 @@ static int add_weights(struct npu_device *dev, const char *op, struct npu_alloca
 	pthread_mutex_lock(&dev->lock);
 	LIST_INSERT_HEAD(&dev->weights, entry, link);
 	pthread_mutex_unlock(&dev->lock);
+	if (dev->log)
+		npu_log_alloc(dev, allocation, NULL);
 	*weights = &entry->weights;
 	return 0;
 }
@@ -49,7 +51,11 @@ int npu_weights_alloc(struct npu_device *dev, const char *op, uint64_t size,
 int npu_weights_seal(struct npu_weights *weights, const char *op)
 {
 	struct npu_device *dev = weights->dev;
+	int64_t begin_ns = dev->log ? npu_now() : 0;
 	int err = dev->backend->seal(dev, &weights->buffer->pages, weights->metadata);
+
+	if (dev->log)
+		npu_log_load(weights, "weights_seal", begin_ns);
 
 	return err ? npu_fail_system(err, "%s: cannot seal the weights", op) : 0;
 }
@@ -107,11 +113,15 @@ int npu_weights_get_info_sized(struct npu_weights *weights, struct npu_weights_i
 static int steer(struct npu_weights *weights, const char *op, enum drm_npu_residency_op what)
 {
 	struct npu_info info;
+	int64_t begin_ns;
 	int err = npu_object_check(weights, op, "weights");
 
 	if (err)
 		return err;
+	begin_ns = weights->dev->log ? npu_now() : 0;
 	err = weights->dev->backend->residency(weights->dev, &weights->buffer->pages, what);
+	if (weights->dev->log)
+		npu_log_load(weights, op, begin_ns);
 	if (err == -EDQUOT && !npu_get_info(weights->dev, &info))
 		return npu_fail(err,
 				"%s: the weights take %" PRIu64 " bytes, but %" PRIu64

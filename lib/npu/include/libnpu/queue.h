@@ -40,6 +40,16 @@ void npu_program_destroy(struct npu_program *program);
 int npu_program_reset(struct npu_program *program);
 
 /**
+ * npu_program_commands() - The device's form of a program, which "npu disasm" can read from a file.
+ * @program: The program.
+ * @commands: Receives the bytes, which are good until the program changes.
+ * @size: Receives how many there are.
+ *
+ * Return: 0, or -EINVAL for NULL.
+ */
+int npu_program_commands(struct npu_program *program, const void **commands, size_t *size);
+
+/**
  * enum npu_priority - A queue's share of the engine when others want it too.
  * @NPU_PRIORITY_NORMAL: Weight 4. Blocking calls run at this priority.
  * @NPU_PRIORITY_LOW: Weight 1.
