@@ -11,7 +11,20 @@ BRIEFLY = ["--seconds", "0.01", "--json"]
 
 @pytest.mark.parametrize(
     "command",
-    ["", "info", "matmul", "bench", "bench matmul", "bench conv", "bench mlp", "bench latency"],
+    [
+        "",
+        "info",
+        "top",
+        "trace",
+        "check",
+        "disasm",
+        "matmul",
+        "bench",
+        "bench matmul",
+        "bench conv",
+        "bench mlp",
+        "bench latency",
+    ],
 )
 def test_every_command_has_help(command, tmp_path):
     words = ["npu", *command.split()]

@@ -26,6 +26,10 @@ void info_command(int argc, char **argv);
 void matmul_command(int argc, char **argv);
 void bench_command(int argc, char **argv);
 void estimate_command(int argc, char **argv);
+void top_command(int argc, char **argv);
+void trace_command(int argc, char **argv);
+void check_command(int argc, char **argv);
+void disasm_command(int argc, char **argv);
 
 /* What a command found out: a line for each field or, with --json, an object. */
 

@@ -11,6 +11,10 @@ static const struct command npu_commands[] = {
 	{ "matmul", "multiply matrices from .npy files", matmul_command },
 	{ "bench", "time an operation or a round trip", bench_command },
 	{ "estimate", "predict a network's cycles and energy", estimate_command },
+	{ "top", "show who uses the device, live", top_command },
+	{ "trace", "record a program's timeline, and say what bounds it", trace_command },
+	{ "check", "find a program's misuse of the device", check_command },
+	{ "disasm", "show the commands of a program, trace or coredump", disasm_command },
 	{ NULL },
 };
 
