@@ -132,6 +132,32 @@ TEST_F(lib, the_vector_units_operations_cost_what_was_predicted)
 	EXPECT_EQ(2 * m * n * sizeof(*x), predicted.read_bytes);
 }
 
+TEST_F(lib, commands_of_one_shape_each_cost_their_own)
+{
+	const size_t side = 64;
+	void *in = alloc_or_fail(self->dev, side * side * sizeof(float));
+	void *out = alloc_or_fail(self->dev, side * side * sizeof(float));
+	struct npu_matmul_desc desc = {
+		side, side, side, .x.data = in, .w = { in, NPU_S8 }, .y = { out, NPU_F32 }
+	};
+	struct npu_info chip = chip_of(self->dev);
+	struct npu_stats predicted;
+
+	/* Each variant runs twice, and differs from the one before in as little as one field. */
+	for (unsigned int i = 0; i < 32; i++) {
+		desc.y.flags = i & 2 ? NPU_ACCUMULATE : 0;
+		desc.x.type = i & 4 ? NPU_F16 : NPU_BF16;
+		desc.quantize = i >> 3 == 1 ? NPU_QUANTIZE_TENSOR : NPU_QUANTIZE_DEFAULT;
+		desc.w.type = i & 16 ? NPU_F32 : NPU_S8;
+		desc.bias = i >> 3 == 3 ? in : NULL;
+		MUST(npu_estimate_matmul(&chip, &desc, NULL, 0, &predicted));
+		MUST(npu_program_reset(self->program));
+		MUST(npu_record_matmul(self->program, &desc));
+		EXPECT_TRUE(agree(predicted, job_cost(self->queue, self->program)))
+		TH_LOG("variant %u", i);
+	}
+}
+
 TEST_F(lib, a_job_costs_the_sum_of_its_operations)
 {
 	struct npu_info chip = chip_of(self->dev);

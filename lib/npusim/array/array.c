@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <npusim_timing.h>
-
 #include "op.h"
 #include "workers.h"
 
@@ -156,7 +154,7 @@ void npusim_advance(struct slice *slice, const struct region *region)
 /* What the chip would do, however the host has blocked it. */
 static void count(const struct slice *slice, uint64_t *counters)
 {
-	const struct npusim_array *array = slice->array;
+	struct npusim_array *array = slice->array;
 	const struct npusim_operation operation = {
 		array->layers->command,
 		array->shapes,
@@ -164,7 +162,7 @@ static void count(const struct slice *slice, uint64_t *counters)
 		(uint64_t)slice->progress.missed * NPU_PAGE_SIZE,
 	};
 
-	npusim_add_cost(&array->config, &operation, counters);
+	add_cached_cost(&array->costs, &array->config, &operation, counters);
 }
 
 static enum npu_status run(struct slice *slice)

@@ -11,6 +11,7 @@
 #define NPUSIM_ARRAY_OP_H
 
 #include "array.h"
+#include "cost.h"
 #include "format.h"
 
 #define CACHE_LINE 64
@@ -479,6 +480,7 @@ struct progress {
 /**
  * struct npusim_array - The array, with its loaded operation.
  * @config: Its geometry.
+ * @costs: What recent commands cost with it.
  * @isa: Its code.
  * @threads: How many workers it has.
  * @workers: Their threads.
@@ -495,6 +497,7 @@ struct progress {
  */
 struct npusim_array {
 	struct npusim_config config;
+	struct cost_cache costs;
 	struct isa isa;
 	unsigned int threads;
 	struct workers *workers;
