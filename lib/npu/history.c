@@ -64,11 +64,14 @@ static void note_failure(struct npu_history *history, uint64_t seqno,
 			 const struct npu_completion *completion)
 {
 	struct npu_failure *failure = failure_at(history, history->nr_failures - 1);
+	/* A faulty device can blame a job that is yet to come. */
+	uint64_t first = completion->failed_seqno < seqno ? completion->failed_seqno : seqno;
 
-	if (failure->first != completion->failed_seqno) {
+	if (failure->first != first) {
 		failure = failure_at(history, history->nr_failures++);
 		history->forgotten = failure->last;
 		*failure = npu_failure_from(completion);
+		failure->first = first;
 	}
 	failure->last = seqno;
 }
