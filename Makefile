@@ -14,6 +14,7 @@ make igt                run IGT's generic DRM tests on the driver
 make llama              run llama.cpp on the NPU, in a virtual machine [TYPE=Q4_0] [PROMPT=TEXT]
 make onnx               run ONNX Runtime on the NPU, in a virtual machine
 make fuzz               run each libFuzzer target for 10 minutes [T=NAME] [SECONDS=N]
+make soak               check a million jobs under 1,000 faults and kills [KERNEL=debug]
 make test-apps          download real models, and test the plug-ins on them [T=NAME]
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
@@ -29,7 +30,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test fuzzers fuzz test-apps igt lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench install test fuzzers fuzz soak test-apps igt lint format clean help FORCE
 
 # Once it has been asked for, the debug kernel's driver is kept up to date too.
 all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
@@ -214,6 +215,12 @@ fuzzers: build/packages/test
 fuzz: fuzzers $(test_python)/ready
 	@FUZZ_SECONDS=$(or $(SECONDS),600) $(test_python)/bin/python -m pytest -sv \
 		tests/apps/test_fuzzers.py $(if $(T),-k $(T))
+
+soak: build/packages/test $(kernel_stock)/ready vm $(call initramfs,$(filter debug,$(KERNEL)))
+	@$(meson) configure build/meson $(test_options)
+	$(call build_tests,build/meson,tests/selftests/soak.c)
+	@NPU_SOAK_FAULTS=1000 build/bin/npu-vm --control $(KERNEL:%=--kernel %) -- \
+		build/meson/tests/selftests/soak
 
 test-apps: all $(test_python)/ready $(app_models)
 	@$(test_python)/bin/python -m pytest -v $(if $(T),$(T:%=tests/models/test_%.py),tests/models)

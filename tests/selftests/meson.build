@@ -56,11 +56,19 @@ selftests = {
   'lib_two_devices': [guest_two_devices],
   'lib_weights': ['guest --device sram-kib=256', 'sim:sram-kib=256'],
   'vm_control': [guest_control],
+  'failed_allocations': [guest_debug],
+  'faults': [guest_control],
+  'faults_lifetime': [guest_control + ' --iommu'],
+  'isolation': [guest, guest_iommu],
+  'power': [guest_control],
+  'random_ioctls': [guest],
+  'soak': [guest_control],
 }
 
 selftest_common = files(
   'common/gate.c',
   'common/draw.c',
+  'common/faults.c',
   'common/jobs.c',
   'common/process.c',
   'common/seeded.c',

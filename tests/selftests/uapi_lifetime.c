@@ -227,7 +227,7 @@ TEST_F(device, job_that_accumulates_goes_on_exactly_through_resets)
 	struct raw_bo y;
 	uint64_t job = raw_submit_slow(&self->raw, count, &y);
 	int fence = raw_fence(&self->raw, self->raw.queue.id);
-	int resets = 0, wrong = 0;
+	int resets = 0;
 
 	for (; !raw_is_complete(&self->raw.queue, job); resets++) {
 		ASSERT_EQ(0, reset_device());
@@ -235,9 +235,7 @@ TEST_F(device, job_that_accumulates_goes_on_exactly_through_resets)
 	}
 	EXPECT_GT(resets, 1);
 	EXPECT_EQ(1, sync_file_status(fence));
-	for (int i = 0; i < SLOW_Y_COUNT; i++)
-		wrong += ((int32_t *)y.map)[i] != count * 512;
-	EXPECT_EQ(0, wrong);
+	EXPECT_TRUE(slow_result_is_right(&y, count));
 }
 
 TEST_F(device, reset_keeps_the_sram_the_counters_and_a_sticky_failure)

@@ -12,6 +12,13 @@
 #include "jobs.h"
 #include "process.h"
 
+long number_from_environment(const char *name, long unset)
+{
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 0) : unset;
+}
+
 int count_fds(void)
 {
 	DIR *directory = opendir("/proc/self/fd");

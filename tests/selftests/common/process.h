@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+long number_from_environment(const char *name, long unset);
+
 int count_fds(void);
 int count_mappings(void);
 

@@ -318,6 +318,15 @@ uint64_t raw_submit_slow(struct raw *raw, unsigned int count, struct raw_bo *y)
 	return raw_submit(raw, NULL, args);
 }
 
+bool slow_result_is_right(const struct raw_bo *y, unsigned int count)
+{
+	for (int i = 0; i < SLOW_Y_COUNT; i++) {
+		if (((uint32_t *)y->map)[i] != count * 512)
+			return false;
+	}
+	return true;
+}
+
 struct npu_command pack_command(const struct raw_weights *weights)
 {
 	return (struct npu_command){

@@ -121,6 +121,7 @@ bool raw_works(struct raw *raw);
 /* Submits @count products of 2^29 multiplications that each add 512 to all the int32 in @y. */
 #define SLOW_Y_COUNT (1024 * 1024)
 uint64_t raw_submit_slow(struct raw *raw, unsigned int count, struct raw_bo *y);
+bool slow_result_is_right(const struct raw_bo *y, unsigned int count);
 
 /**
  * struct raw_weights - A square int8 matrix, and a row to multiply it by.
