@@ -24,11 +24,14 @@ static int fail_nth_fd;
 static long countdown;
 static unsigned int refusals;
 
-static void arm(long nth)
+static bool arm(void)
 {
 	char text[24];
 
-	REQUIRE(pwrite(fail_nth_fd, text, snprintf(text, sizeof(text), "%ld", nth), 0) > 0);
+	if (!countdown)
+		return false;
+	REQUIRE(pwrite(fail_nth_fd, text, snprintf(text, sizeof(text), "%ld", countdown), 0) > 0);
+	return true;
 }
 
 static void disarm(void)
@@ -42,18 +45,15 @@ static void disarm(void)
 }
 
 /* Gives the result of @call, which may fail once for want of memory, and must then work. */
-#define DESPITE_FAILURE(call)                                    \
-	({                                                       \
-		long result_;                                    \
-		for (bool armed_ = countdown;; armed_ = false) { \
-			if (armed_)                              \
-				arm(countdown);                  \
-			result_ = (long)(call);                  \
-			if (!succeeded(result_, armed_, #call))  \
-				continue;                        \
-			break;                                   \
-		}                                                \
-		result_;                                         \
+#define DESPITE_FAILURE(call)                                 \
+	({                                                    \
+		long result_;                                 \
+		bool armed_;                                  \
+		do {                                          \
+			armed_ = arm();                       \
+			result_ = (long)(call);               \
+		} while (!succeeded(result_, armed_, #call)); \
+		result_;                                      \
 	})
 
 static bool succeeded(long result, bool armed, const char *call)
@@ -142,9 +142,6 @@ static void run_job(int fd, const struct raw_bo *data)
 	DESPITE_FAILURE(NPU_IOCTL(fd, WAIT, wait, second.queue, 0, submit.seqno, INT64_MAX));
 	REQUIRE(probe_result(data) == PROBE_RESULT);
 	DESPITE_FAILURE(NPU_IOCTL(fd, QUEUE_DESTROY, queue_destroy, first.queue));
-	close(events);
-	close(gate.sync_file);
-	close(gate.vgem);
 }
 
 static void use_everything(const char *node, int foreign_dma_buf)
@@ -162,8 +159,8 @@ static void use_everything(const char *node, int foreign_dma_buf)
 	run_job(fd, &data);
 
 	munmap(data.map, create.size);
-	close(other);
-	close(fd);
+	/* Also a dma-buf whose number could not be copied out. */
+	closefrom(fd);
 }
 
 static void let_all_allocations_fail(bool all)

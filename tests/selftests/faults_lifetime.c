@@ -87,8 +87,8 @@ TEST_F(owner, and_its_stalled_job_is_cancelled_at_once)
 
 	if (variant->killed) {
 		holder = fork();
-		while (!holder)
-			pause();
+		if (!holder)
+			_exit(pause());
 		ASSERT_LT(0, holder);
 	}
 	raw_close(&raw);
