@@ -125,9 +125,11 @@ enum npu_admin_opcode {
  * @id: The context, queue or slot.
  * @context: For NPU_ADMIN_CONTEXT_CREATE.
  * @context.root: DMA address of the top page table.
+ * @context.unused: Must be 0.
  * @invalidate: For NPU_ADMIN_INVALIDATE.
  * @invalidate.address: Start of the range, page-aligned.
  * @invalidate.size: Its length, page-aligned.
+ * @invalidate.unused: Must be 0.
  * @queue: For NPU_ADMIN_QUEUE_CREATE.
  * @queue.area: Address in context 0 of its struct npu_queue_area, page-aligned.
  * @queue.completions: Address in context 0 of its NPU_QUEUE_DEPTH completions, page-aligned.
@@ -136,10 +138,14 @@ enum npu_admin_opcode {
  * @queue.context: The address space of its jobs. Not 0.
  * @queue.priority: An enum npu_hw_priority.
  * @queue.time_limit_ms: The engine time that one job may use, or 0 for any.
+ * @queue.unused: Must be 0.
  * @fill: For NPU_ADMIN_SRAM_FILL.
  * @fill.tile: DMA address of the tile, which becomes the slot's tag.
  * @fill.flags: NPU_SRAM_FILL_*.
+ * @fill.unused: Must be 0.
  * @words: The arguments as a whole. What a command does not use must be 0.
+ *
+ * Each member fills the union, because an initializer need not zero the rest of one.
  */
 struct npu_admin_command {
 	__le16 opcode;
@@ -148,10 +154,12 @@ struct npu_admin_command {
 	union {
 		struct {
 			__le64 root;
+			__le64 unused[6];
 		} context;
 		struct {
 			__le64 address;
 			__le64 size;
+			__le64 unused[5];
 		} invalidate;
 		struct {
 			__le64 area;
@@ -160,10 +168,12 @@ struct npu_admin_command {
 			__le16 context;
 			__le16 priority;
 			__le32 time_limit_ms;
+			__le64 unused[3];
 		} queue;
 		struct {
 			__le64 tile;
 			__le64 flags;
+			__le64 unused[5];
 		} fill;
 		__le64 words[7];
 	};
