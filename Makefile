@@ -18,6 +18,7 @@ make soak               check a million jobs under 1,000 faults and kills [KERNE
 make test-apps          download real models, and test the plug-ins on them [T=NAME]
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
+make docs               write the manual to build/docs/, and man pages to build/man/
 make clean              remove build/, and keep the cache
 endef
 
@@ -30,7 +31,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test fuzzers fuzz soak test-apps igt lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench install test fuzzers fuzz soak test-apps igt man docs lint format clean help FORCE
 
 # Once it has been asked for, the debug kernel's driver is kept up to date too.
 all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
@@ -63,6 +64,7 @@ groups_debug := lib all debug
 groups_igt := lib all debug igt
 groups_test := lib all test
 groups_lint := lib all test lint
+groups_docs := lib all docs
 groups_bench := lib all bench
 
 .PRECIOUS: build/packages/%
@@ -232,6 +234,14 @@ igt: vm $(call initramfs,debug) $(igt)/ready
 lint: build/packages/lint $(kernel_stock)/ready $(lint_python)/ready $(plugin_inputs)
 	@$(meson) configure build/meson $(test_options) $(plugin_options)
 	@$(lint_python)/bin/python tools/lint/run.py --kernel $(kernel_stock) $(FILES)
+
+kernel_doc := $(kernel_stock)/headers/scripts/kernel-doc
+
+man: $(kernel_stock)/ready
+	@tools/docs/man-pages.sh $(kernel_doc) build/man/man3
+
+docs: build/packages/docs man
+	@KERNEL_DOC=$(kernel_doc) /usr/bin/python3 -B -m sphinx -q -W --keep-going Documentation build/docs
 
 format: build/packages/lint $(lint_python)/ready
 	@$(lint_python)/bin/python tools/lint/run.py --format $(FILES)

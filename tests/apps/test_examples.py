@@ -44,6 +44,15 @@ def test_the_first_program_prints_its_product(place, tmp_path):
 
 
 @everywhere
+def test_the_guides_pipeline_follows_its_float_network(place, tmp_path):
+    text = output_of(place, ["npu-example-guide"], tmp_path)
+    # The outputs have a standard deviation of 0.5.
+    assert 0 < figure("worst error#", text) < 0.03
+    assert figure("# bytes from SRAM", text) >= 256 * 512 + 512 * 16
+    assert figure("# over the link", text) == 0
+
+
+@everywhere
 def test_the_demo_is_as_accurate_as_the_float_model(place, fashion, tmp_path):
     text = output_of(place, ["npu-demo"], tmp_path)
     assert figure("float accuracy#%", text) == pytest.approx(fashion[2], abs=0.1)

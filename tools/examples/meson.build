@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 executable('npu-example-first', 'first.c', dependencies: libnpu_dep)
+executable('npu-example-guide', 'guide.c', dependencies: [libnpu_dep, m_dep])
 
 mlp_dep = declare_dependency(
   link_with: static_library('mlp', 'int8.c', 'mlp.c', 'sgd.c', dependencies: tool_dep),
