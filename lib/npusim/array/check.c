@@ -360,19 +360,20 @@ static bool check_window(struct check *check, uint32_t *channels)
 	    !AT_MOST(check, window.pad_right, NPU_MAX_WINDOW) ||
 	    !VALID(check, taps, window->kernel_h,
 		   "window.kernel_h and window.kernel_w must be at least 1") ||
-	    !VALID(check, command->k % taps == 0, command->k,
+	    !VALID(check, command->k % MAX(taps, 1) == 0, command->k,
 		   "k is %u, not a multiple of the kernel's %u taps", command->k, taps) ||
 	    !VALID(check, command->n % groups == 0, window->groups,
 		   "n is %u, not a multiple of the %u window.groups", command->n, groups) ||
-	    !VALID(check, (uint64_t)command->k / taps * groups <= NPU_MAX_COLUMNS, window->groups,
-		   "the image's channels are past their limit of %u", NPU_MAX_COLUMNS) ||
+	    !VALID(check, (uint64_t)command->k / MAX(taps, 1) * groups <= NPU_MAX_COLUMNS,
+		   window->groups, "the image's channels are past their limit of %u",
+		   NPU_MAX_COLUMNS) ||
 	    !check_axis(check, "height", &window->height, window->pad_top + window->pad_bottom,
 			window->kernel_h, window->stride_h, window->dilation_h, &height) ||
 	    !check_axis(check, "width", &window->width, window->pad_left + window->pad_right,
 			window->kernel_w, window->stride_w, window->dilation_w, &shape->out_width))
 		return false;
 
-	*channels = command->k / taps * groups;
+	*channels = command->k / MAX(taps, 1) * groups;
 	shape->m = height * shape->out_width;
 	return VALID(check,
 		     (uint64_t)window->height * window->width <= NPU_MAX_ROWS &&

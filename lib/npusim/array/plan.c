@@ -8,6 +8,7 @@
 #define BLOCK_BYTES (448 * KIB)
 /* Weights this small stay there too, so nothing is gained by staging many rows. */
 #define SMALL_WEIGHTS (256 * KIB)
+#define SHORT_PITCH   128
 #define SMALL_ROWS    48
 
 #define COMPACT_STRIDE	 4
@@ -203,7 +204,7 @@ static void choose_blocks(struct npusim_array *array)
 					     layer->y.on_chip ? (uint32_t)layer->y.stride : 0));
 	}
 	if (weights <= SMALL_WEIGHTS)
-		rows = MIN(rows, SMALL_ROWS);
+		rows = MIN(rows, array->layers->pitch <= SHORT_PITCH ? 2 * SMALL_ROWS : SMALL_ROWS);
 
 	/* A slice is at least one block by one panel, or by all of a chain. */
 	if (array->count == 1)

@@ -14,6 +14,28 @@ INLINE void copy_in(const struct npusim_mem *mem, uint8_t *to, uint64_t va, size
 	}
 }
 
+/* Copies @size bytes to each of @count rows, from addresses @step apart. */
+INLINE void copy_run(struct port *port, uint8_t *to, size_t pitch, uint64_t va, uint64_t step,
+		     size_t size, uint32_t count)
+{
+	uint64_t span = (count - 1) * step + size;
+	const uint8_t *from;
+
+	if (size < VECTOR_BYTES && span <= page_rest(va)) {
+		from = port_direct(port, va, span);
+		for (uint32_t i = 0; i < count; i++)
+			store(to + i * pitch, load_bytes(from + i * step, size));
+		return;
+	}
+	for (; count; count--, to += pitch, va += step) {
+		from = port_direct(port, va, size);
+		if (from)
+			copy_bytes(to, from, size, 0);
+		else
+			copy_in(port->mem, to, va, size);
+	}
+}
+
 /* Up to @count nibbles, a lane each. */
 INLINE vs32 load_nibbles(const uint8_t *from, size_t count)
 {
@@ -35,6 +57,13 @@ static void fetch_along(struct workspace *ws, const struct matrix *matrix, const
 	size_t size = bytes_of(matrix->type, span->depth), stride = matrix->stride;
 	bool nibbles = type_in(matrix->type, NIBBLE_TYPES);
 	struct port port = port_of(ws->mem);
+
+	/* Short rows of bytes would be copied anyway, and are cheaper to copy together. */
+	rows->copied = type_in(matrix->type, BYTE_TYPES) && size <= 2 * VECTOR_BYTES;
+	if (rows->copied) {
+		copy_run(&port, bounce, pitch, va, stride, size, rows->count);
+		return;
+	}
 
 	for (uint32_t i = 0, count = rows->count; i < count; i++, va += stride, bounce += pitch) {
 		if (nibbles) {
@@ -93,22 +122,6 @@ static void fetch_transposed(struct workspace *ws, const struct matrix *matrix,
 		fetch_across(ws->mem, va, matrix->stride, count, span->depth, to, pitch, 2);
 	else
 		fetch_across(ws->mem, va, matrix->stride, count, span->depth, to, pitch, 4);
-}
-
-/* Copies @size bytes to each of @count rows, from addresses @step apart. */
-INLINE void copy_run(struct port *port, uint8_t *to, size_t pitch, uint64_t va, uint64_t step,
-		     size_t size, uint32_t count)
-{
-	for (; count; count--, to += pitch, va += step) {
-		const uint8_t *from = port_direct(port, va, size);
-
-		if (!from)
-			copy_in(port->mem, to, va, size);
-		else if (size < VECTOR_BYTES)
-			store(to, load_bytes(from, size));
-		else
-			copy_bytes(to, from, size, 0);
-	}
 }
 
 /* Gathers the patches of @count output pixels in a row, which all meet the padding alike. */
@@ -174,7 +187,8 @@ void fetch_rows(struct workspace *ws, const struct matrix *matrix, const struct 
 
 	rows->count = MIN(span->rows - first, LANES);
 	store(rows->length, splat(span->depth));
-	for (uint32_t i = 0; i < rows->count; i++)
+	rows->copied = !matrix->on_chip;
+	for (uint32_t i = 0; i < LANES; i++)
 		rows->from[i] = start + i * step;
 
 	if (!span->depth || matrix->on_chip)

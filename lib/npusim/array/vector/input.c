@@ -23,21 +23,27 @@ static int32_t cell_shift(const struct layer *layer)
 
 /* The scales and zero points that the command gives. */
 static void load_parameters(struct workspace *ws, const struct layer *layer,
-			    const struct span *span, uint32_t first, uint32_t count)
+			    const struct span *span)
 {
-	uint64_t index = parameter_index(&layer->x, span->item, span->row + first);
+	uint64_t index = parameter_index(&layer->x, span->item, span->row);
 	const struct npu_operand *x = layer->x.operand;
-	struct port port = port_of(ws->mem);
-	vs32 scales = (vs32)splat_float(scale_of(x)), zeros = splat(x->zero_point), bounce;
+	const vs32 scale = (vs32)splat_float(scale_of(x));
+	const int32_t shift = cell_shift(layer), zero = x->zero_point + shift;
+	uint8_t zeros[MAX_BLOCK_ROWS];
 
+	for (uint32_t row = 0, rows = span->rows; row < rows; row += LANES) {
+		store(&ws->x_scales[row], scale);
+		store(&ws->x_zeros[row], splat(zero));
+	}
 	if (x->scales)
-		scales = load_lanes(port_view(&port, x->scales + 4 * index, 4 * count, &bounce), 4,
-				    count);
-	if (x->zero_points)
-		zeros = load_integers(port_view(&port, x->zero_points + index, count, &bounce),
-				      x->type, count);
-	store(&ws->x_scales[first], scales);
-	store(&ws->x_zeros[first], zeros + cell_shift(layer));
+		npusim_mem_read(ws->mem, ws->x_scales, x->scales + index * sizeof(float),
+				span->rows * sizeof(float));
+	if (!x->zero_points)
+		return;
+	npusim_mem_read(ws->mem, zeros, x->zero_points + index, span->rows);
+	for (uint32_t row = 0; row < span->rows; row += LANES)
+		store(&ws->x_zeros[row],
+		      load_integers(zeros + row, x->type, span->rows - row) + shift);
 }
 
 static void quantize_rows(struct workspace *ws, const struct layer *layer, const struct rows *rows,
@@ -113,18 +119,6 @@ static uint32_t padded_bytes(const struct layer *layer, uint32_t depth)
 	return ((depth + line - 1) & -line) * (layer->sum == SUM_BF16 ? 2 : 1);
 }
 
-static void copy_rows(uint8_t *to, size_t pitch, const struct rows *rows, size_t size, uint8_t flip)
-{
-	for (uint32_t i = 0, count = rows->count; i < count; i++, to += pitch) {
-		if (rows->from[i] == to && !flip)
-			continue;
-		if (size < VECTOR_BYTES)
-			copy_step(0, size, to, rows->from[i], flip * EACH_BYTE);
-		else
-			copy_bytes(to, rows->from[i], size, flip);
-	}
-}
-
 /* A small block is too short a burst for the host to see that the next one follows. */
 static void prefetch_next_block(const struct workspace *ws, const struct matrix *x,
 				const struct span *span)
@@ -153,6 +147,7 @@ void stage_span(struct workspace *ws, const struct layer *layer, const struct sp
 		ws->cells = ws->link;
 		ws->link = spare;
 	}
+	load_parameters(ws, layer, span);
 	for (uint32_t first = 0; first < span->rows; first += LANES) {
 		uint8_t *cells = ws->cells + first * pitch;
 		struct rows rows;
@@ -161,12 +156,13 @@ void stage_span(struct workspace *ws, const struct layer *layer, const struct sp
 		if (!linked)
 			fetch_rows(ws, x, span, first, in_place ? cells : ws->raw,
 				   in_place ? pitch : RAW_PITCH(depth * x->size), &rows);
-		load_parameters(ws, layer, span, first, rows.count);
-		if (linked) {
+
+		if (linked || (in_place && rows.copied)) {
 			if (flip)
 				copy_bytes(cells, cells, rows.count * pitch, flip);
 		} else if (in_place) {
-			copy_rows(cells, pitch, &rows, bytes, flip);
+			for (uint32_t i = 0; i < rows.count; i++)
+				copy_bytes(cells + i * pitch, rows.from[i], bytes, flip);
 		} else if (layer->sum == SUM_BF16) {
 			for (uint32_t i = 0; i < rows.count; i++)
 				convert_to_bf16(cells + i * pitch, rows.from[i], depth, x->type,

@@ -256,51 +256,76 @@ static uint64_t place_of(const struct layer *layer, const struct region *region,
 	       (y->on_chip ? row * y->stride : row_address(y, region->item, region->row + row));
 }
 
-/* ROUTE_NEAREST_EVEN with one scale for x and no table: a vector of bytes at a time. */
-static void requantize_rows(struct workspace *ws, const struct layer *layer,
-			    const struct region *region, uint32_t first, uint32_t rows,
-			    const int32_t *sums)
+/* Requantizes @size columns from @at on, which take @vectors of sums, to one vector of bytes a row. */
+INLINE void requantize_columns(struct workspace *ws, const struct layer *layer, uint64_t va,
+			       uint32_t first, uint32_t rows, const int32_t *sums, uint32_t at,
+			       size_t size, int vectors)
 {
 	const struct output *output = &ws->output;
 	const int32_t lowest = lowest_of(layer->y.type), zy = layer->y.operand->zero_point - lowest;
 	const int32_t zero = output->careful ? 0 : output->zero, least = output->low + zy;
 	const vs32 flip = splat((uint8_t)lowest * EACH_BYTE);
 	const vf32 high = splat_float(output->high);
-	const uint64_t stride = layer->y.stride;
-	uint8_t *link = layer->y.on_chip ? ws->link : NULL;
+	const uint64_t stride = layer->y.stride, span = (rows - 1) * stride + size;
 	struct port port = port_of(ws->mem);
+	uint8_t *whole = layer->y.on_chip      ? ws->link + va :
+			 span <= page_rest(va) ? port_direct(&port, va, span) :
+						 NULL;
+	vf32 factors[4], values[4] = {};
+	vs32 terms[4], bounce;
 
-	for (uint32_t at = 0; at < region->columns; at += VECTOR_BYTES) {
-		size_t size = MIN(region->columns - at, VECTOR_BYTES);
-		uint64_t va = place_of(layer, region, first) + at;
-		vs32 terms[4], bounce;
-		vf32 factors[4], values[4];
+	UNROLLED
+	for (int i = 0; i < vectors; i++) {
+		terms[i] = load((output->careful ? no_terms : output->terms) + at + i * LANES);
+		factors[i] = (vf32)load(&output->factors[at + i * LANES]);
+	}
+	for (size_t row = 0; row < rows; row++, sums += PANEL_COLUMNS) {
+		vs32 acc[4], bytes;
+		uint8_t *to;
 
 		UNROLLED
-		for (int i = 0; i < 4; i++) {
-			terms[i] =
-				load((output->careful ? no_terms : output->terms) + at + i * LANES);
-			factors[i] = (vf32)load(&output->factors[at + i * LANES]);
+		for (int i = 0; i < vectors; i++)
+			acc[i] = load(sums + at + i * LANES) + terms[i];
+		if (zero) {
+			UNROLLED
+			for (int i = 0; i < vectors; i++)
+				acc[i] -= zero * ws->x_totals[first + row];
 		}
-		for (size_t row = 0; row < rows; row++, va += stride) {
-			uint8_t *to = link ? link + va : port_open(&port, va, size, false, &bounce);
-			vs32 acc[4];
+		UNROLLED
+		for (int i = 0; i < vectors; i++)
+			values[i] = min_float(high, to_float(acc[i]) * factors[i]);
+		bytes = round_to_bytes(values, vectors, zy, least) ^ flip;
 
-			UNROLLED
-			for (int i = 0; i < 4; i++)
-				acc[i] = load(sums + row * PANEL_COLUMNS + at + i * LANES) +
-					 terms[i];
-			if (zero) {
-				UNROLLED
-				for (int i = 0; i < 4; i++)
-					acc[i] -= zero * ws->x_totals[first + row];
-			}
-			UNROLLED
-			for (int i = 0; i < 4; i++)
-				values[i] = min_float(high, to_float(acc[i]) * factors[i]);
-			store_bytes(to, round_to_bytes(values, zy, least) ^ flip, size);
-			port_commit(&port, va, size, to, &bounce);
+		if (whole) {
+			store_bytes(whole + row * stride, bytes, size);
+			continue;
 		}
+		to = port_open(&port, va + row * stride, size, false, &bounce);
+		store_bytes(to, bytes, size);
+		port_commit(&port, va + row * stride, size, to, &bounce);
+	}
+}
+
+/* ROUTE_NEAREST_EVEN with one scale for x and no table. */
+static __attribute__((noinline)) void requantize_rows(struct workspace *ws,
+						      const struct layer *layer,
+						      const struct region *region, uint32_t first,
+						      uint32_t rows, const int32_t *sums)
+{
+	for (uint32_t at = 0; at < region->columns; at += VECTOR_BYTES) {
+		uint64_t va = place_of(layer, region, first) + at;
+		size_t size = region->columns - at;
+
+		if (size >= VECTOR_BYTES)
+			requantize_columns(ws, layer, va, first, rows, sums, at, VECTOR_BYTES, 4);
+		else if (size <= LANES)
+			requantize_columns(ws, layer, va, first, rows, sums, at, size, 1);
+		else if (size <= 2 * LANES)
+			requantize_columns(ws, layer, va, first, rows, sums, at, size, 2);
+		else if (size <= 3 * LANES)
+			requantize_columns(ws, layer, va, first, rows, sums, at, size, 3);
+		else
+			requantize_columns(ws, layer, va, first, rows, sums, at, size, 4);
 	}
 }
 

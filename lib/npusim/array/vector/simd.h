@@ -350,21 +350,23 @@ INLINE vs32 round_even(vf32 value)
 }
 
 /*
- * A byte for each lane of four vectors: rne(value) + @zero, or @least if that is
+ * A byte for each lane of @count vectors, at most four: rne(value) + @zero, or @least if that is
  * less or the value is a NaN. No value may make it more than 255.
  */
-INLINE vs32 round_to_bytes(const vf32 values[4], int32_t zero, uint8_t least)
+INLINE vs32 round_to_bytes(const vf32 values[4], int count, int32_t zero, uint8_t least)
 {
 #ifdef NATIVE
-	vnative zeros = NATIVE(set1_epi16)(zero), words[2];
+	vnative zeros = NATIVE(set1_epi16)(zero), words[2] = {};
 	vs32 bytes, order = lane_numbers() % (LANES / 4) * 4 + lane_numbers() / (LANES / 4);
 
 	UNROLLED
-	for (int i = 0; i < 2; i++)
-		words[i] = NATIVE(
-			adds_epi16)(NATIVE(packs_epi32)(NATIVE(cvtps_epi32)(values[2 * i]),
-							NATIVE(cvtps_epi32)(values[2 * i + 1])),
-				    zeros);
+	for (int i = 0; i < 2; i++) {
+		vnative low = NATIVE(cvtps_epi32)(values[2 * i]);
+		vnative high = 2 * i + 1 < count ? NATIVE(cvtps_epi32)(values[2 * i + 1]) : low;
+
+		if (2 * i < count)
+			words[i] = NATIVE(adds_epi16)(NATIVE(packs_epi32)(low, high), zeros);
+	}
 	bytes = (vs32)NATIVE(max_epu8)(NATIVE(packus_epi16)(words[0], words[1]),
 				       NATIVE(set1_epi8)(least));
 	/* Packing keeps to each 16 bytes. */
@@ -374,10 +376,10 @@ INLINE vs32 round_to_bytes(const vf32 values[4], int32_t zero, uint8_t least)
 	return (vs32)_mm256_permutevar8x32_epi32((vnative)bytes, (vnative)order);
 #endif
 #else
-	uint8_t bytes[VECTOR_BYTES];
+	uint8_t bytes[VECTOR_BYTES] = { 0 };
 
 	UNROLLED
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < count; i++)
 		store_lanes(bytes + i * LANES,
 			    round_even(max_float(values[i], splat_float(least - zero))) + zero, 1,
 			    LANES);
@@ -458,8 +460,10 @@ INLINE vs32 reduce_each(vs32 rows[LANES], enum reduction how)
 {
 	UNROLLED
 	for (int round = 1; round <= __builtin_ctz(LANES); round++) {
+		int pairs = LANES >> round;
+
 		UNROLLED
-		for (int i = 0; i < LANES >> round; i++)
+		for (int i = 0; i < pairs; i++)
 			rows[i] = reduce_pairs(rows[2 * i], rows[2 * i + 1], how);
 	}
 	return rows[0];

@@ -47,6 +47,7 @@ struct rows {
 	uint8_t *to[LANES];
 	uint32_t length[LANES];
 	uint32_t count;
+	bool copied; /* fetch_rows() has put them all in its bounce buffer */
 };
 
 /*
