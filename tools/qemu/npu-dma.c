@@ -5,7 +5,6 @@
 #include "qemu/osdep.h"
 #include "qapi/error.h"
 #include "qemu/log.h"
-#include "exec/address-spaces.h"
 #include "npu/rings.h"
 #include "npu-dma.h"
 

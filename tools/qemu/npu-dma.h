@@ -5,7 +5,6 @@
 #ifndef HW_NPU_DMA_H
 #define HW_NPU_DMA_H
 
-#include "exec/memory.h"
 #include "system/dma.h"
 #include "npusim.h"
 

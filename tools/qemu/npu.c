@@ -366,7 +366,11 @@ static void npu_instance_finalize(Object *obj)
     g_free(NPU(obj)->first_faults);
 }
 
+#if QEMU_VERSION_MAJOR == 10 && QEMU_VERSION_MINOR == 0
 static void npu_class_init(ObjectClass *oc, void *data)
+#else
+static void npu_class_init(ObjectClass *oc, const void *data)
+#endif
 {
     DeviceClass *dc = DEVICE_CLASS(oc);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(oc);
