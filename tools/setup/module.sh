@@ -7,7 +7,7 @@
 set -euo pipefail
 
 headers=$(realpath "$1")
-dir=$PWD/$2
+dir=$(realpath -ms "$2")
 shift 2
 
 # Kbuild cannot work in a path with such characters as spaces, and the cache's has none.

@@ -1,21 +1,24 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 #
-# usage: initramfs.sh OUTPUT KERNEL_DIR INIT DRIVER
+# usage: initramfs.sh OUTPUT KERNEL_DIR INIT [DRIVER]
 # Pack the guest's first process, the driver, and the modules that must be loaded before it.
 
 set -euo pipefail
 
-output=$1 kernel=$2 init=$3 driver=$4
+output=$1 kernel=$2 init=$3 driver=${4:-}
 release=$(basename "$(readlink "$kernel/modules")")
 stage=$output.d
 
 rm -rf "$stage"
 mkdir -p "$stage"/{dev,guest,host,modules}
 cp "$init" "$stage/init"
-objcopy --strip-debug "$driver" "$stage/npu.ko"
+needed=()
+if [ -n "$driver" ]; then
+	objcopy --strip-debug "$driver" "$stage/npu.ko"
+	IFS=, read -ra needed < <(/sbin/modinfo -F depends "$driver")
+fi
 
-IFS=, read -ra needed < <(/sbin/modinfo -F depends "$driver")
 /sbin/modprobe -C /dev/null -d "$kernel/root" -S "$release" --show-depends -a \
 	9pnet_virtio 9p vgem "${needed[@]}" |
 	awk '$1 == "insmod" && !seen[$2]++ { printf "%02d %s\n", ++count, $2 }' |

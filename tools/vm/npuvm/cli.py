@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NoReturn
 
 from . import VmError, kernel_log, layout
 from .channel import Channel
-from .machine import Machine, running
+from .machine import Machine, hardware, running
 from .session import Interrupted, Session
 
 # As with env and timeout, which also stand in front of another command.
@@ -70,7 +71,12 @@ def _parse() -> argparse.Namespace:
     )
     devices.add_argument("--no-device", action="store_true", help="boot without an NPU")
     add = parser.add_argument
-    add("--kernel", default="stock", metavar="NAME", help="stock (the default) or debug")
+    add(
+        "--kernel",
+        default="stock",
+        metavar="NAME",
+        help="stock (the default), debug, or the path of a kernel's build directory",
+    )
     add("--cpus", type=_cpu_count, default=1, metavar="N", help="virtual CPUs (default: 1)")
     add("--memory", type=_memory_size, default="2G", metavar="SIZE", help="RAM (default: 2G)")
     add("--iommu", action="store_true", help="put the devices behind an IOMMU")
@@ -78,19 +84,22 @@ def _parse() -> argparse.Namespace:
     add("--qmp", type=Path, metavar="SOCKET", help="offer QEMU's monitor on this Unix socket")
     add("--control", action="store_true", help="let the guest's root inject faults and hot-plug")
     add("--qemu-arg", action="append", default=[], metavar="ARG", help="pass ARG on to QEMU")
+    add("--gdb", type=Path, metavar="SOCKET", help="wait for gdb on this Unix socket, then boot")
+    add("--print-qemu", action="store_true", help="print QEMU's command for a guest of your own")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.command[:1] == ["--"]:
         del options.command[0]
+    if options.print_qemu and (options.command or options.gdb or options.qmp or options.control):
+        parser.error("--print-qemu runs nothing: it takes no command, --gdb, --qmp or --control")
     return options
 
 
 def _machine(options: argparse.Namespace) -> Machine:
-    if options.kernel not in layout.KERNEL_ARGUMENTS:
-        names = ", ".join(layout.KERNEL_ARGUMENTS)
-        raise VmError(f"there is no kernel '{options.kernel}'; choose from: {names}")
     kernel = layout.Kernel(options.kernel)
     for part in (layout.QEMU, layout.FIRMWARE, kernel.image, kernel.initramfs):
+        if not part.exists() and layout.INSTALLED:
+            raise VmError(f"{part} is missing: only the stock kernel is installed")
         if not part.exists():
             raise VmError(f"{part} is missing: run 'make KERNEL={options.kernel}' in {layout.TOP}")
     if not os.path.isdir(os.readlink("/proc/self/cwd")):
@@ -103,6 +112,8 @@ def _machine(options: argparse.Namespace) -> Machine:
         iommu=options.iommu,
         control=options.control,
         qmp=options.qmp,
+        gdb=options.gdb,
+        module_args=options.module_args,
         extra_arguments=options.qemu_arg,
     )
 
@@ -123,12 +134,19 @@ def _explain_hidden_files(command: list[str]) -> None:
 
 def _run(options: argparse.Namespace) -> int:
     machine = _machine(options)
+    if options.print_qemu:
+        print(shlex.join(hardware(machine) + machine.extra_arguments))
+        return 0
     command = options.command or [os.environ.get("SHELL") or "/bin/sh"]
     failure = None
     status = 0
     with open(os.memfd_create("console"), errors="replace") as console:
         try:
             with running(machine, console.fileno()) as connection:
+                if machine.gdb:
+                    attach = ["gdb", str(machine.kernel.symbols), "-ex"]
+                    attach.append(f"target remote {machine.gdb.absolute()}")
+                    print(f"npu-vm: waiting for: {shlex.join(attach)}", file=sys.stderr)
                 session = Session(Channel(connection))
                 status = session.run(command, machine.kernel, options.module_args)
         except VmError as error:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from . import VmError, control, layout
 
 KVM_PROBE_SECONDS = 10
-# The sockets that the guest sees, as /dev/vport0pN. The others are QMP monitors.
+# The sockets that the guest sees, as /dev/vport0pN. The others are for QMP and gdb.
 SERIAL_PORTS = {"channel": 1, "control": 2}
 
 ACCELERATORS = {
@@ -52,24 +52,31 @@ class Machine(NamedTuple):
     iommu: bool
     control: bool
     qmp: Path | None
+    gdb: Path | None
+    module_args: str
     extra_arguments: list[str]
 
 
-def _bare_machine(accelerator: str, image: Path, append: list[str]) -> list[str]:
+def _bare_machine(accelerator: str) -> list[str]:
     return [
-        # However we end, QEMU ends with us.
-        *("setpriv", "--pdeathsig", "KILL", str(layout.QEMU)),
-        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
+        *(str(layout.QEMU), "-nodefaults", "-no-user-config", "-display", "none"),
         *("-L", str(layout.FIRMWARE)),
         *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"),
         *ACCELERATORS[accelerator],
+    ]
+
+
+def _booting(qemu: list[str], image: Path, append: list[str]) -> list[str]:
+    return [
+        # However we end, QEMU ends with us.
+        *("setpriv", "--pdeathsig", "KILL", *qemu, "-no-reboot"),
         *("-kernel", str(image), "-append", " ".join(KERNEL_ARGUMENTS + append)),
     ]
 
 
 def _kvm_boots(kernel: layout.Kernel) -> bool:
     """Boot with no root file system: a kernel that gets as far as missing it has run."""
-    command = [*_bare_machine("kvm", kernel.image, []), "-m", "512M", "-serial", "stdio"]
+    command = _booting([*_bare_machine("kvm"), "-m", "512M", "-serial", "stdio"], kernel.image, [])
     try:
         probe = subprocess.run(
             command, input=b"", capture_output=True, timeout=KVM_PROBE_SECONDS, check=False
@@ -99,6 +106,7 @@ def choose_accelerator(kernel: layout.Kernel) -> str:
                 return accelerator
     accelerator = "kvm" if _kvm_boots(kernel) else "tcg"
     with contextlib.suppress(OSError):
+        layout.CACHE.mkdir(parents=True, exist_ok=True)
         record.write_text(f"{boot} {accelerator}\n")
     return accelerator
 
@@ -130,19 +138,10 @@ def _npus(machine: Machine) -> list[dict[str, str]]:
     ]
 
 
-def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) -> list[str]:
-    # Strict invalidation makes DMA to an unmapped page fault at once.
-    append = ["intel_iommu=on", "iommu.strict=1"] if machine.iommu else []
-    append += machine.kernel.arguments
-    # An uncompressed kernel boots sooner, but QEMU would load it again on waking from S3. So the
-    # machine has S3 only if something outside can wake it.
-    can_sleep = bool(machine.control or machine.qmp)
-    image = machine.kernel.compressed_image if can_sleep else machine.kernel.image
-    command = _bare_machine(choose_accelerator(machine.kernel), image, append)
-    command += ["-global", f"ICH9-LPC.disable_s3={int(not can_sleep)}"]
+def hardware(machine: Machine) -> list[str]:
+    """QEMU and the machine with its NPUs, but nothing to boot from or to talk through."""
+    command = _bare_machine(choose_accelerator(machine.kernel))
     command += ["-smp", str(machine.cpus), "-m", machine.memory]
-    command += ["-initrd", str(machine.kernel.initramfs)]
-    command += ["-serial", f"file:/proc/self/fd/{console_fd}"]
     # Native hot-plug and AER, as on a real root port, instead of QEMU's ACPI methods.
     command += ["-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"]
     if machine.iommu:
@@ -151,6 +150,26 @@ def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) ->
     for i, npu in enumerate(_npus(machine)):
         command += _root_port(npu["bus"], i + 1)
         command += ["-device", ",".join(f"{key}={value}" for key, value in npu.items())]
+    return command
+
+
+def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) -> list[str]:
+    # Strict invalidation makes DMA to an unmapped page fault at once.
+    append = ["intel_iommu=on", "iommu.strict=1"] if machine.iommu else []
+    append += machine.kernel.arguments
+    if machine.gdb:
+        append.append("nokaslr")
+    if not machine.kernel.driver.exists():
+        # The driver is built in.
+        append += [f"npu.{argument}" for argument in machine.module_args.split()]
+    # An uncompressed kernel boots sooner, but QEMU would load it again on waking from S3. So the
+    # machine has S3 only if something outside can wake it.
+    can_sleep = bool(machine.control or machine.qmp)
+    image = machine.kernel.compressed_image if can_sleep else machine.kernel.image
+    command = _booting(hardware(machine), image, append)
+    command += ["-global", f"ICH9-LPC.disable_s3={int(not can_sleep)}"]
+    command += ["-initrd", str(machine.kernel.initramfs)]
+    command += ["-serial", f"file:/proc/self/fd/{console_fd}"]
 
     command += _root_port("virtio,hotplug=off", 0)
     # The guest finds its ports by number, so this is the first virtio device.
@@ -158,10 +177,12 @@ def _command_line(machine: Machine, console_fd: int, sockets: dict[str, int]) ->
     command += _share("host", 1, "/", ",readonly=on") + _share("cwd", 2, os.getcwd())
 
     for name, fd in sockets.items():
-        listening = ",server=on,wait=off" if name == "qmp" else ""
+        listening = ",server=on,wait=off" if name in ("qmp", "gdb") else ""
         command += ["-chardev", f"socket,id={name},fd={fd}{listening}"]
         if name in SERIAL_PORTS:
             command += ["-device", f"virtserialport,chardev={name},nr={SERIAL_PORTS[name]}"]
+        elif name == "gdb":
+            command += ["-gdb", "chardev:gdb", "-S"]
         else:
             command += ["-mon", f"chardev={name},mode=control"]
     return command + machine.extra_arguments
@@ -194,8 +215,9 @@ def running(machine: Machine, console_fd: int) -> Iterator[socket.socket]:
         ours[name], theirs[name] = socket.socketpair()
 
     with contextlib.ExitStack() as stack:
-        if machine.qmp:
-            theirs["qmp"] = stack.enter_context(_listening(machine.qmp))
+        for name, path in (("qmp", machine.qmp), ("gdb", machine.gdb)):
+            if path:
+                theirs[name] = stack.enter_context(_listening(path))
         fds = {name: end.fileno() for name, end in theirs.items()}
         stack.enter_context(
             _qemu(_command_line(machine, console_fd, fds), console_fd, *fds.values())

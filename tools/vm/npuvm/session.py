@@ -96,7 +96,7 @@ class Session:
             send(Message.ARGUMENT, os.fsencode(argument))
         for variable in _environment(kernel):
             send(Message.VARIABLE, variable)
-        for directory in layout.ALWAYS_VISIBLE:
+        for directory in filter(os.path.isdir, layout.ALWAYS_VISIBLE):
             send(Message.KEEP_VISIBLE, bytes(directory))
         send(Message.DIRECTORY, os.getcwdb())
         send(Message.MODULE_ARGS, os.fsencode(module_args))
