@@ -8,7 +8,12 @@ make                    build everything; build/bin/ then has npu and npu-vm [KE
 make demo               classify Fashion-MNIST in a virtual machine
 make lib                build libnpu, the simulator and npu only, with no kernel or QEMU
 make module             build the driver only, for the guest's kernel
-make install            install those [PREFIX=DIR] [DESTDIR=DIR]
+make install            install what is built [PREFIX=DIR] [LIBDIR=lib] [DESTDIR=DIR]
+make uninstall          remove it again [PREFIX=DIR] [DESTDIR=DIR]
+make deb                build Debian packages in build/deb/
+make kernel-tree DIR=D  copy the driver, its uAPI, documentation and tests into Linux's source
+make qemu-tree DIR=D    add the device to QEMU's source
+make abi                record the library's ABI and the uAPI's layout as the baseline
 make test               run the tests [T=NAME] [KERNEL=stock|debug] [ON=guest|sim]
 make igt                run IGT's generic DRM tests on the driver
 make llama              run llama.cpp on the NPU, in a virtual machine [TYPE=Q4_0] [PROMPT=TEXT]
@@ -16,6 +21,7 @@ make onnx               run ONNX Runtime on the NPU, in a virtual machine
 make fuzz               run each libFuzzer target for 10 minutes [T=NAME] [SECONDS=N]
 make soak               check a million jobs under 1,000 faults and kills [KERNEL=debug]
 make test-apps          download real models, and test the plug-ins on them [T=NAME]
+make test-install       test the packages, other trees and other architectures [T=NAME]
 make bench              run the benchmarks [B=NAME]
 make lint, make format  check or format the source [FILES=PATH]
 make docs               write the manual to build/docs/, and man pages to build/man/
@@ -31,7 +37,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 # Each step uses every core by itself, and two of them cannot share apt or a Meson directory.
 .NOTPARALLEL:
-.PHONY: all lib programs vm module demo bench install test fuzzers fuzz soak test-apps igt man docs lint format clean help FORCE
+.PHONY: all lib programs vm module demo bench test fuzzers fuzz soak test-apps igt man docs lint format clean help FORCE
 
 # Once it has been asked for, the debug kernel's driver is kept up to date too.
 all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
@@ -42,12 +48,32 @@ say = @printf '  %-7s %s\n' $1 $2 >&2
 
 cached = $(NPU_CACHE)/$1-$(shell sha256sum <$2 | cut -c-12)
 
+# Debian 12 provides QEMU and the kernels. Other hosts build upstream's releases.
+NPU_HOST := $(or $(NPU_HOST),$(shell . /etc/os-release && echo $$ID-$$VERSION_ID),unknown)
+export NPU_HOST
+ifneq ($(NPU_HOST),debian-12)
+QEMU_SRC ?= https://download.qemu.org/qemu-10.0.2.tar.xz
+KERNEL_SRC ?= https://cdn.kernel.org/pub/linux/kernel/v6.x/linux-6.12.122.tar.xz
+DEBUG_KERNEL_SRC ?= https://cdn.kernel.org/pub/linux/kernel/v7.x/linux-7.3.tar.xz
+endif
+
+# $(call source,VARIABLE): its URL or its absolute path.
+source = $(if $($1),$(or $(filter https://%,$($1)),$(realpath $(wildcard $($1))), \
+	$(error $1=$($1) is not a tarball, a directory or an https URL, in a path without spaces)))
+# $(call source_key,VARIABLE,MORE): what a source adds to the name of a directory.
+source_key = $(if $($1),-$(shell (echo $(call source,$1) $2; \
+	stat -c '%s %Y' $(call source,$1) 2>/dev/null) | sha256sum | cut -c-8))
+
 ifneq ($(words $(NPU_CACHE)),1)
 $(error QEMU and Kbuild cannot work in a path with spaces: set NPU_CACHE to another directory)
 endif
-qemu := $(call cached,qemu,tools/setup/qemu.conf)
+qemu := $(call cached,qemu,tools/setup/qemu.conf)$(call source_key,QEMU_SRC,$(QEMU_OPTIONS))
 kernel_stock := $(call cached,kernel,tools/setup/kernel.conf)
 kernel_debug := $(call cached,kernel,tools/setup/kernel-debug.conf)
+ifdef KERNEL_SRC
+kernel_stock := $(kernel_debug)$(call source_key,KERNEL_SRC,$(call cached,,tools/setup/kernel-small.conf))
+endif
+kernel_debug := $(kernel_debug)$(call source_key,DEBUG_KERNEL_SRC)
 igt := $(call cached,igt,tools/setup/igt.conf)
 test_python := $(call cached,python,tests/requirements.txt)
 lint_python := $(call cached,python,tools/lint/requirements.txt)
@@ -60,6 +86,7 @@ kselftest := $(kernel_stock)/source/tools/testing/selftests
 
 groups_lib := lib
 groups_all := lib all
+groups_source := lib all source debug
 groups_debug := lib all debug
 groups_igt := lib all debug igt
 groups_test := lib all test
@@ -72,14 +99,19 @@ build/packages/%: tools/setup/packages.txt
 	@tools/setup/packages.sh $(groups_$*)
 	@mkdir -p $(@D) && touch $@
 
-$(qemu)/ready: | build/packages/all
-	@tools/setup/qemu.sh $(@D)
+$(qemu)/ready: | build/packages/$(if $(QEMU_SRC),source,all)
+	@tools/setup/qemu.sh $(@D) $(if $(QEMU_SRC),$(call source,QEMU_SRC) $(QEMU_OPTIONS))
 
+ifdef KERNEL_SRC
+$(kernel_stock)/ready: | build/packages/source
+	@tools/setup/kernel-build.sh $(@D) small $(call source,KERNEL_SRC)
+else
 $(kernel_stock)/ready: | build/packages/all
 	@tools/setup/kernel.sh $(@D)
+endif
 
-$(kernel_debug)/ready: | build/packages/debug
-	@tools/setup/kernel-debug.sh $(@D)
+$(kernel_debug)/ready: | build/packages/$(if $(DEBUG_KERNEL_SRC),source,debug)
+	@tools/setup/kernel-build.sh $(@D) debug $(call source,DEBUG_KERNEL_SRC)
 
 $(igt)/ready: | build/packages/igt
 	@tools/setup/igt.sh $(@D)
@@ -101,16 +133,12 @@ lib: build/packages/lib
 	@$(meson) build build/meson '^lib/[^.]*\.(a|so[.0-9]*)$$|^tools/npu/npu$$'
 	@$(meson) link build/meson build/bin
 
-programs: build/packages/all
+programs: build/packages/$(if $(QEMU_SRC)$(KERNEL_SRC),source,all)
 	@$(meson) configure build/meson
 	@$(meson) build build/meson
 	@$(meson) link build/meson build/bin
 
 $(libnpusim): programs ;
-
-install: lib
-	@$(meson) configure build/meson "-Dprefix=$$(realpath -ms -- "$(PREFIX:~/%=$(HOME)/%)")"
-	@meson install -C build/meson
 
 # The virtual machine. tools/vm/npuvm/layout.py reads what this leaves in build/vm/.
 
@@ -159,6 +187,8 @@ demo: all
 
 bench: all build/packages/bench
 	@/usr/bin/python3 tools/bench/run.py $(B)
+
+include tools/install/install.mk
 
 # The framework plug-ins. Each file adds to these lists.
 plugins :=

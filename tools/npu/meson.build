@@ -47,5 +47,5 @@ executable(
     dependency('libdrm'),
   ],
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )

@@ -57,11 +57,12 @@ private_apt() {
 		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
 		-o Dir::State::Lists="$apt_dir/lists" -o Dir::State::status=/dev/null \
 		-o Dir::Cache="$apt_dir/cache" -o Acquire::Languages=none -o Acquire::Retries=3 \
+		-o APT::Architecture="$apt_architecture" -o APT::Architectures="$apt_architecture" \
 		-o APT::Sandbox::User="$(id -un)" "${@:2}"
 }
 
-# start_download LABEL SUITE: enter an empty ./download, and point private_apt at SUITE on the mirror
-# that the host uses for the archive called LABEL ("Debian" or "Debian-Security").
+# start_download LABEL SUITE [ARCHITECTURE]: enter an empty ./download, and point private_apt at SUITE
+# on the mirror that the host uses for the archive called LABEL ("Debian" or "Debian-Security").
 start_download() {
 	local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
@@ -69,7 +70,7 @@ start_download() {
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
 	[ -n "$mirror" ] || die "apt has no source for the archive $1: add one and run apt-get update"
 
-	apt_dir=$PWD/apt
+	apt_dir=$PWD/apt apt_architecture=${3:-amd64}
 	mkdir -p "$apt_dir/lists/partial" "$apt_dir/cache/archives/partial"
 	printf "%s [signed-by=$keyring] %s %s main\n" deb "$mirror" "$2" deb-src "$mirror" "$2" \
 		>"$apt_dir/sources.list"
@@ -88,6 +89,23 @@ unpack_kernel_source() {
 	mkdir source
 	dpkg --fsys-tarfile download/linux-source-*.deb | tar -xO "./usr/src/linux-source-$1.tar.xz" |
 		xz -dc -T0 | tar -x -C source --strip-components=1 "${@:2}"
+}
+
+# unpack_release SOURCE DIR: fill DIR from a directory, a tarball or a tarball's https URL.
+unpack_release() {
+	local tarball=$1
+
+	rm -rf "$2"
+	mkdir -p "$2" download
+	if [[ $1 == https://* ]]; then
+		tarball=download/${1##*/}
+		curl --fail --silent --show-error --location --proto =https --retry 3 -o "$tarball" "$1"
+	fi
+	if [ -d "$1" ]; then
+		rsync --archive --exclude=/.git "$1/" "$2/"
+	else
+		tar -xf "$tarball" -C "$2" --strip-components=1 --no-same-owner
+	fi
 }
 
 # progress LINE DONE TOTAL: log a line of a step's output, and tell the user of each tenth done.

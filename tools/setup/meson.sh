@@ -19,7 +19,7 @@ configure() {
 	mkdir -p "$dir"
 	[ -e "$dir/build.ninja" ] || : >"$given"
 	touch "$given"
-	for option in -Dlibdir=lib -Dwerror=$werror "$@"; do
+	for option in "-Dlibdir=${NPU_LIBDIR:-lib}" -Dwerror=$werror "$@"; do
 		[ "$(grep -e "^${option%%=*}=" "$given" | tail -n 1)" = "$option" ] ||
 			changed+=("$option")
 	done

@@ -3,15 +3,36 @@
 #
 # usage: packages.sh GROUP...
 # Install the packages of these groups in packages.txt that the host lacks. Nothing else needs root.
+# On a host other than Debian 12, only name what is missing.
 
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
-mapfile -t wanted < <(awk -v groups=" $* " 'NF && index(groups, " " $1 " ") { print $2 }' \
+mapfile -t lines < <(awk -v groups=" $* " 'NF && index(groups, " " $1 " ") { print $2, $3 }' \
 	"$setup_dir/packages.txt")
-command -v dpkg-query >/dev/null ||
-	die "this needs Debian 12, where it would install: ${wanted[*]}"
 
+host_has() {
+	case $1 in
+	*.pc) pkg-config --exists "${1%.pc}" ;;
+	*.h) echo "#include <$1>" | cc -E - ;;
+	*.py) /usr/bin/python3 -c "import ${1%.py}" ;;
+	/*) [ -e "$1" ] ;;
+	*) PATH=$PATH:/sbin command -v "$1" ;;
+	esac
+}
+
+if [ "${NPU_HOST:-debian-12}" != debian-12 ]; then
+	absent=
+	for line in "${lines[@]}"; do
+		read -r package probe <<<"$line"
+		[ -z "$probe" ] || host_has "$probe" &>/dev/null ||
+			absent+=$'\n'"  $probe (in Debian: ${package/#-/part of the base system})"
+	done
+	[ -z "$absent" ] || die "install these with your package manager, and run make again:$absent"
+	exit 0
+fi
+
+mapfile -t wanted < <(printf '%s\n' "${lines[@]%% *}" | grep -vx -- -)
 mapfile -t missing < <(printf '%s\n' "${wanted[@]}" | grep -vxFf <(
 	dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'
 ) | grep .)

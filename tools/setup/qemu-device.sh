@@ -8,25 +8,12 @@
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
-top=$PWD
 libnpusim=$(realpath "$2")
 output=$(realpath -m "$3")
 
 enter "$1"
-export PYTHONPATH=$PWD/root/usr/lib/python3/dist-packages
-device=src/hw/npu
-
-# By content, not by time: the last files here may have been another checkout's.
-copy() {
-	rsync --recursive --checksum --delete "$@"
-}
-copy --exclude=/include --exclude=/libnpusim.a "$top/tools/qemu/" $device/
-copy "$top/lib/npusim/include/" "$top/uapi/" $device/include/
-
-# Meson's archives may be thin ones, which only point into the checkout.
-ld -r --whole-archive "$libnpusim" -o npusim.o
-rm -f $device/libnpusim.a
-ar rcsD $device/libnpusim.a npusim.o
+export PYTHONPATH=$PWD/root/usr/lib/python3/dist-packages${PYTHONPATH:+:$PYTHONPATH}
+"$setup_dir/qemu-tree.sh" src "$libnpusim"
 
 status=0
 ninja -C build qemu-system-x86_64 >device.log 2>&1 || status=$?
@@ -36,7 +23,7 @@ sed -En -e 's|\.\./src/hw/npu/([^/:]*:)|tools/qemu/\1|' \
 [ "$status" -eq 0 ] || die "building the QEMU device failed; the log is $PWD/device.log"
 if [ -n "${CI:-}" ] && grep -q 'hw/npu/.*: warning:' device.log; then
 	# Or the next run would compile nothing, and pass.
-	touch $device/*.c
+	touch src/hw/npu/*.c
 	die "the QEMU device compiles with warnings"
 fi
 mv build/qemu-system-x86_64 "$output.tmp"

@@ -1,13 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 #
-# usage: qemu.sh DIR
-# Build QEMU in DIR from Debian's source, with an empty hw/npu/ for qemu-device.sh to fill.
+# usage: qemu.sh DIR [SOURCE [OPTION]...]
+# Build QEMU in DIR from SOURCE or from Debian's, with an empty hw/npu/ for qemu-device.sh to fill.
 
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 # shellcheck source=tools/setup/qemu.conf
 . "$setup_dir/qemu.conf"
+
+source=${2:-}
+options+=("${@:3}")
 
 download() {
 	start_download Debian "$suite"
@@ -18,16 +21,23 @@ download() {
 }
 
 unpack() {
-	local deb file
+	local deb file images=root
 
 	rm -rf src root firmware
-	dpkg-source --no-check --no-copy -x download/qemu_*.dsc src
-	for deb in download/*.deb; do
-		dpkg -x "$deb" root
-	done
+	if [ -n "$source" ]; then
+		unpack_release "$source" src
+		images=src/pc-bios
+	else
+		dpkg-source --no-check --no-copy -x download/qemu_*.dsc src
+		for deb in download/*.deb; do
+			dpkg -x "$deb" root
+		done
+	fi
+	"$setup_dir/qemu-tree.sh" src
 	mkdir firmware
 	for file in "${firmware[@]}"; do
-		cp "$(find root -type f -name "$file" -print -quit)" firmware/
+		find "$images" -type f -name "$file" -exec cp {} firmware/ \; -quit
+		[ -e "firmware/$file" ] || die "QEMU's source has no pc-bios/$file"
 	done
 
 	# Debian's source has no firmware images, and these rules would unpack them.
@@ -35,18 +45,13 @@ unpack() {
 	# Its tests need those images, and would double the time that configuring takes.
 	: >src/tests/meson.build
 	printf 'CONFIG_%s=y\n' "${devices[@]}" >src/configs/devices/x86_64-softmmu/npu.mak
-	mkdir -p src/hw/npu/include
-	: >src/hw/npu/meson.build
-	echo "subdir('npu')" >>src/hw/meson.build
 }
 
 configure() {
 	rm -rf build
 	mkdir build
 	cd build
-	# An include path added later would recompile all of QEMU.
-	../src/configure --python=/usr/bin/python3 "${options[@]}" --with-devices-x86_64=npu \
-		--extra-cflags="-idirafter ../src/hw/npu/include"
+	../src/configure --python=/usr/bin/python3 "${options[@]}" --with-devices-x86_64=npu
 }
 
 compile() {
@@ -55,9 +60,9 @@ compile() {
 }
 
 enter "$1"
-export PYTHONPATH=$PWD/root/usr/lib/python3/dist-packages
-step download "downloading QEMU $series"
-step unpack "unpacking QEMU"
+export PYTHONPATH=$PWD/root/usr/lib/python3/dist-packages${PYTHONPATH:+:$PYTHONPATH}
+[ -n "$source" ] || step download "downloading QEMU $series"
+step unpack "unpacking ${source:-QEMU}"
 step configure "configuring QEMU"
 step compile "compiling QEMU (a few minutes, once)"
 touch ready

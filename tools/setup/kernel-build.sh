@@ -1,13 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 #
-# usage: kernel-debug.sh DIR
-# Build a small kernel with the debugging checks on, and leave in DIR what kernel.sh describes.
+# usage: kernel-build.sh DIR debug|small [SOURCE]
+# Build a kernel from SOURCE or from Debian's, and leave in DIR what kernel.sh describes.
 
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 # shellcheck source=tools/setup/kernel-debug.conf
-. "$setup_dir/kernel-debug.conf"
+. "$setup_dir/kernel-$2.conf"
+
+source=${3:-}
 
 # Roughly what the options compile, for the progress report.
 expected_objects=1500
@@ -22,9 +24,14 @@ download() {
 }
 
 unpack() {
-	# These are a third of the tree.
-	unpack_kernel_source "$series" --exclude='drivers/gpu/drm/amd/include/asic_reg' \
-		--exclude='arch/*/boot/dts'
+	if [ -n "$source" ]; then
+		unpack_release "$source" source
+		[ -d source/drivers/accel ] || die "$source is not the source of Linux 6.12 or later"
+	else
+		# These are a third of the tree.
+		unpack_kernel_source "$series" --exclude='drivers/gpu/drm/amd/include/asic_reg' \
+			--exclude='arch/*/boot/dts'
+	fi
 	ln -sfn source headers
 
 	# pciehp takes this lock and pci_rescan_remove_lock in both orders whenever a device is
@@ -41,7 +48,7 @@ configure() {
 	sed -E 's/(.*)=n$/# \1 is not set/' wanted.config >>source/.config
 	kbuild olddefconfig
 	ignored=$(grep -v '=n$' wanted.config | grep -vxFf source/.config || true)
-	[ -z "$ignored" ] || die "Linux $series does not take these options: $ignored"
+	[ -z "$ignored" ] || die "this Linux does not take these options: $ignored"
 }
 
 compile() {
@@ -60,9 +67,9 @@ compile() {
 }
 
 enter "$1"
-step download "downloading Linux $series"
-step unpack "unpacking Linux $series"
-step configure "configuring the debug kernel"
-step compile "compiling the debug kernel (several minutes, once)"
+[ -n "$source" ] || step download "downloading Linux $series"
+step unpack "unpacking ${source:-Linux $series}"
+step configure "configuring the $2 kernel"
+step compile "compiling the $2 kernel (several minutes, once)"
 rm -rf download apt
 touch ready

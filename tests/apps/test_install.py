@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: MIT
+"""Installing, and the set-up's answers on other hosts. tests/install/ has the slow tests."""
+
+import shutil
+
+import pytest
+from shell import TOP, attempt, check_installation, run
+
+
+def files(directory):
+    return {path for path in directory.rglob("*") if path.is_symlink() or not path.is_dir()}
+
+
+def test_an_installation_works_and_uninstalling_removes_only_it(tmp_path):
+    prefix, work = tmp_path / "prefix", tmp_path / "work"
+    bystander = prefix / "lib/libother.so"
+    bystander.parent.mkdir(parents=True)
+    bystander.touch()
+    work.mkdir()
+
+    run("make", "install", f"PREFIX={prefix}")
+    assert all(path.resolve(strict=True).is_relative_to(prefix) for path in files(prefix))
+    assert run(prefix / "bin/npu", "info", NPU_DEVICE="sim")
+    check_installation(prefix, work)
+
+    run("make", "uninstall", f"PREFIX={prefix}")
+    assert files(prefix) == {bystander}
+    assert not list(prefix.rglob("*npu*"))
+    assert "not installed" in attempt("make", "uninstall", f"PREFIX={prefix}").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["kernel-tree"], "name a directory"),
+        (["kernel-tree", "DIR=tests"], "is not the source of Linux"),
+        (["qemu-tree", "DIR=tests"], "is not QEMU's source"),
+        (["QEMU_SRC=absent.tar.xz"], "QEMU_SRC=absent.tar.xz is not a tarball"),
+        (["KERNEL_SRC=absent.tar.xz"], "KERNEL_SRC=absent.tar.xz is not a tarball"),
+    ],
+)
+def test_a_wrong_source_is_refused(arguments, message):
+    result = attempt("make", *arguments)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_another_distribution_is_told_what_it_lacks(tmp_path):
+    for tool in ("awk", "dirname", "cc", "make", "pkg-config", "ninja"):
+        (tmp_path / tool).symlink_to(shutil.which(tool, path="/usr/bin"))
+    script = TOP / "tools/setup/packages.sh"
+    result = attempt(script, "lib", NPU_HOST="other", PATH=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[1:] == ["  meson (in Debian: meson)"]
