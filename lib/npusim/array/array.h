@@ -13,7 +13,7 @@
 struct npusim_array;
 
 /* Returns 0 or a negative errno: -ENOTSUP if the host lacks the configured instruction set. */
-int npusim_array_create(const struct npusim_config *config, struct npusim_array **array,
+int npusim_array_create(const struct npusim_config *config, struct npusim_array **result,
 			struct npusim_error *error);
 void npusim_array_destroy(struct npusim_array *array);
 

@@ -538,7 +538,7 @@ void npusim_plan(struct npusim_array *array, const struct npu_command *commands)
 /* operands.c */
 enum npu_status npusim_prepare_span(struct npusim_mem *mem, const struct matrix *matrix,
 				    const struct span *span, bool write);
-enum npu_status npusim_prepare_product(struct slice *slice, const struct region *region);
+enum npu_status npusim_prepare_product(struct slice *slice, const struct region *whole);
 
 /* block.c */
 void npusim_multiply(const struct npusim_array *array, struct workspace *ws,

@@ -6,7 +6,7 @@
 struct workers;
 
 /* Starts @count - 1 threads: the caller of npusim_workers_run() is worker 0. 0 or a negative errno. */
-int npusim_workers_create(unsigned int count, struct workers **workers);
+int npusim_workers_create(unsigned int count, struct workers **result);
 void npusim_workers_destroy(struct workers *workers);
 
 /* Calls @work once on each worker, and returns when all have. */

@@ -8,6 +8,8 @@
 
 /* Output pixels whose sums are in registers together. */
 #define PIXELS 7
+/* Four of this byte are far above any image. */
+#define NO_ROW 0x80
 
 _Static_assert(DEPTHWISE_PIXELS % PIXELS == 0, "a run is whole tiles");
 
@@ -17,7 +19,8 @@ _Static_assert(DEPTHWISE_PIXELS % PIXELS == 0, "a run is whole tiles");
  * @layer: The layer.
  * @region: The panel's region.
  * @weights: Each tap's weights, in the order of the sum.
- * @taps: The pixel that each of them sees for the first output pixel of a run.
+ * @pixels: The staged pixels.
+ * @taps: Which of those each tap sees for the first output pixel of a run.
  * @tensor: How x is quantized, if by tensor.
  */
 struct depthwise {
@@ -25,7 +28,8 @@ struct depthwise {
 	const struct layer *layer;
 	const struct region *region;
 	panel_floats *weights;
-	const panel_floats *taps[DEPTHWISE_TAPS];
+	panel_floats *pixels;
+	uint32_t taps[DEPTHWISE_TAPS];
 	struct quantizers tensor;
 };
 
@@ -135,7 +139,8 @@ INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stri
 			vf32 sums[PIXELS] = {};
 
 			for (uint32_t tap = 0; tap < taps; tap++) {
-				const float *pixel = work->taps[tap][first * stride] + at;
+				const float *pixel =
+					work->pixels[work->taps[tap] + first * stride] + at;
 				vf32 w = (vf32)load(&work->weights[tap][at]);
 
 				UNROLLED
@@ -165,12 +170,14 @@ static void sum_patches(const struct depthwise *work, uint32_t count, size_t str
 			vf32 sum = {};
 
 			for (uint32_t tap = 0; tap < taps; tap++)
-				extreme = max_signed(extreme,
-						     load(&work->taps[tap][i * stride][at]) &
-							     ~SIGN_BIT);
+				extreme = max_signed(
+					extreme,
+					load(&work->pixels[work->taps[tap] + i * stride][at]) &
+						~SIGN_BIT);
 			patch = quantizers_of((struct ranges){ extreme, extreme }, RULE_S8);
 			for (uint32_t tap = 0; tap < taps; tap++) {
-				vf32 value = (vf32)load(&work->taps[tap][i * stride][at]);
+				vf32 value =
+					(vf32)load(&work->pixels[work->taps[tap] + i * stride][at]);
 
 				sum += to_float(quantize_vector(value, RULE_S8, patch.scale,
 								patch.factor, patch.zero)) *
@@ -208,8 +215,8 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 	const struct window *window = &work->layer->window;
 	const struct axis *down = &window->down, *across = &window->across;
 	const struct region *region = work->region;
-	const uint32_t slots = (down->taps - 1) * down->dilation + 1, width = window->out_width,
-		       end = region->row + region->rows;
+	const uint32_t slots = MAX((down->taps - 1) * down->dilation + 1, 1),
+		       width = window->out_width, end = region->row + region->rows;
 	const uint32_t pitch = pixel_at(across, DEPTHWISE_PIXELS, across->taps) + across->pad;
 	/* Which image row each slot holds, for a run that starts at @start and has @count pixels. */
 	int32_t held[CELLS_BYTES / sizeof(panel_floats) / DEPTHWISE_PIXELS];
@@ -221,24 +228,22 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 
 		if (first >= last)
 			continue;
-		if (first - out * width != start || last - first != count)
-			for (uint32_t i = 0; i < slots; i++)
-				held[i] = INT32_MIN;
+		if (!count || first - out * width != start || last - first != count)
+			memset(held, NO_ROW, slots * sizeof(*held));
 		start = first - out * width;
 		count = last - first;
 
 		for (int32_t row = 0, tap = 0; row < down->taps; row++) {
 			int32_t y = pixel_at(down, out, row), x = pixel_at(across, start, 0);
 			uint32_t slot = (uint32_t)(y + down->pad) % slots;
-			panel_floats *pixels = (panel_floats *)work->ws->cells + slot * pitch;
 
 			if (held[slot] != y)
-				stage_pixels(work, pixels, y, x,
+				stage_pixels(work, work->pixels + slot * pitch, y, x,
 					     pixel_at(across, start + count - 1, across->taps - 1) -
 						     x + 1);
 			held[slot] = y;
 			for (int32_t i = 0; i < across->taps; i++)
-				work->taps[place_of(tap++, region->depth)] = pixels +
+				work->taps[place_of(tap++, region->depth)] = slot * pitch +
 									     i * across->dilation;
 		}
 		sum_run(work, count, trailer);
@@ -252,12 +257,9 @@ void run_depthwise(struct workspace *ws, const struct layer *layer, const struct
 {
 	uint32_t width = layer->window.out_width, start = region->row % width,
 		 end = start + region->rows;
-	struct depthwise work;
+	struct depthwise work = { ws, layer, region, (panel_floats *)ws->raw,
+				  (panel_floats *)ws->cells };
 
-	work.ws = ws;
-	work.layer = layer;
-	work.region = region;
-	work.weights = (panel_floats *)ws->raw;
 	work.tensor =
 		quantizers_of((struct ranges){ splat(layer->range.high), splat(layer->range.low) },
 			      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8);

@@ -174,7 +174,7 @@ void stage_span(struct workspace *ws, const struct layer *layer, const struct sp
 		}
 
 		for (uint32_t i = 0; i < rows.count && (padding || layer->sum == SUM_BLOCK); i++) {
-			bool by_group = layer->quantize == NPU_QUANT_GROUP;
+			bool by_group = !in_place && layer->quantize == NPU_QUANT_GROUP;
 
 			if (by_group)
 				quantize_groups(rows.from[i], cells + i * pitch, depth,
