@@ -57,6 +57,7 @@ struct npu_history {
  * @serial: Counts the handle's queues from 1.
  * @completions: Written by the device.
  * @submitted: The last job. It counts a job from before the driver has it.
+ * @unspun_waits: How many more waits are to sleep almost at once. Only a hint.
  * @mark: What npu_queues_mark() noted. Under the device's lock.
  * @slot: Its index in &npu_device.slots, or -1 for the queue of a blocking call.
  * @link: In &npu_device.queues.
@@ -72,6 +73,7 @@ struct npu_queue {
 	uint64_t serial;
 	const struct npu_completion *completions;
 	_Atomic uint64_t submitted;
+	atomic_uint unspun_waits;
 	uint64_t mark;
 	int slot;
 	LIST_ENTRY(npu_queue) link;

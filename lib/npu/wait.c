@@ -10,6 +10,8 @@
 
 /* A clock read can be a system call, or an access to an emulated timer. */
 #define POLLS_PER_CLOCK_READ 4096
+/* Waits that do not spin, after a spin that was in vain. */
+#define UNSPUN_WAITS 32
 
 int64_t npu_now(void)
 {
@@ -45,6 +47,7 @@ static inline int spin_then_sleep(struct npu_queue *queue, uint64_t seqno, int64
 {
 	struct npu_device *dev = queue->dev;
 	int64_t now, deadline, spin_end;
+	unsigned int unspun;
 	int err;
 
 	if (unlikely(!timeout_ns))
@@ -54,14 +57,27 @@ static inline int spin_then_sleep(struct npu_queue *queue, uint64_t seqno, int64
 
 	now = npu_now();
 	deadline = add_timeout(now, timeout_ns);
-	for (spin_end = now + dev->spin_ns; now < spin_end && now < deadline; now = npu_now()) {
+	unspun = atomic_load_explicit(&queue->unspun_waits, memory_order_relaxed);
+	spin_end = now + (unspun ? 0 : dev->spin_ns);
+	for (; now < spin_end && now < deadline; now = npu_now()) {
 		if (poll_briefly(queue, seqno))
 			return 0;
 	}
 	err = dev->backend->wait(queue, seqno, deadline);
-	if (npu_job_complete(queue, seqno))
-		return 0;
-	return err ?: -EIO;
+	if (!npu_job_complete(queue, seqno))
+		return err ?: -EIO;
+
+	/*
+	 * A short job that outlasted the spin was held up: by other jobs or, if
+	 * the device is emulated and its host is busy, by the spin itself.
+	 */
+	if (unspun)
+		unspun--;
+	else if (npu_completion_of(queue, seqno)->counters[NPU_COUNTER_ENGINE_NS] <
+		 (uint64_t)dev->spin_ns / 4)
+		unspun = UNSPUN_WAITS;
+	atomic_store_explicit(&queue->unspun_waits, unspun, memory_order_relaxed);
+	return 0;
 }
 
 static __cold int await_logged(struct npu_queue *queue, uint64_t seqno, int64_t timeout_ns)
