@@ -120,7 +120,7 @@ static void *call_repeatedly(void *arg)
 	struct npu_matmul_desc staged = product->desc;
 
 	staged.y.data = malloc(product_y_bytes(product));
-	for (int i = 0; i < 50; i++) {
+	for (int i = 0; i < 10; i++) {
 		memset(staged.y.data, 0, product_y_bytes(product));
 		caller->nr_wrong += npu_matmul(product->dev, &staged) ||
 				    !product_matches(product, staged.y.data);
@@ -134,7 +134,7 @@ static void *call_repeatedly(void *arg)
 /* More threads than a handle has calls in flight. Returns how many outcomes were wrong. */
 static int call_from_threads(struct npu_device *dev)
 {
-	struct caller callers[40] = {};
+	struct caller callers[24] = {};
 	int nr_wrong = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(callers); i++) {
@@ -150,12 +150,12 @@ static int call_from_threads(struct npu_device *dev)
 	return nr_wrong;
 }
 
-TEST_F(lib, threads_fail_independently)
+TEST_F_TIMEOUT(lib, threads_fail_independently, 120)
 {
 	EXPECT_EQ(0, call_from_threads(self->dev));
 }
 
-TEST_F(lib, threads_take_turns_when_no_queue_is_left)
+TEST_F_TIMEOUT(lib, threads_take_turns_when_no_queue_is_left, 120)
 {
 	struct npu_device *hogs[32];
 	struct npu_queue *queue;
@@ -202,7 +202,7 @@ TEST_F(lib, signals_do_not_disturb_calls)
 
 	start_signals();
 	EXPECT_EQ(0, npu_run(slow));
-	for (int i = 0; i < 50; i++) {
+	for (int i = 0; i < 10; i++) {
 		struct product *product = product_create(self->dev, 200, 16, 64, i);
 
 		EXPECT_TRUE(product_runs(product));

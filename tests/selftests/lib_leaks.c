@@ -15,6 +15,12 @@ struct usage {
 	uint64_t sram_bytes;
 };
 
+/* Its sanitizers make it slow and keep freed objects in the slab, but it finds leaks by itself. */
+static bool kernel_finds_leaks(void)
+{
+	return !access("/sys/kernel/debug/kmemleak", F_OK);
+}
+
 static struct usage measure(struct npu_device *dev)
 {
 	struct npu_info info;
@@ -27,7 +33,9 @@ static struct usage measure(struct npu_device *dev)
 		.mappings = count_mappings(),
 		.heap_kib = mallinfo2().uordblks / KIB,
 		/* A host's slab is everybody's, and the simulator has no part in it. */
-		.slab_kib = is_sim(dev) ? 0 : read_proc_value("/proc/meminfo", "SUnreclaim:"),
+		.slab_kib = is_sim(dev) || kernel_finds_leaks() ?
+				    0 :
+				    read_proc_value("/proc/meminfo", "SUnreclaim:"),
 		.sram_bytes = info.sram_used_bytes,
 	};
 }
@@ -37,6 +45,8 @@ static void expect_flat(struct __test_metadata *_metadata, FIXTURE_DATA(lib) * s
 {
 	struct usage before, after;
 
+	if (kernel_finds_leaks())
+		rounds /= 20;
 	for (int i = 0; i < rounds / 10; i++)
 		round(self);
 	before = measure(self->dev);
