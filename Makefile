@@ -266,12 +266,14 @@ lint: build/packages/lint $(kernel_stock)/ready $(lint_python)/ready $(plugin_in
 	@$(lint_python)/bin/python tools/lint/run.py --kernel $(kernel_stock) $(FILES)
 
 kernel_doc := $(kernel_stock)/headers/scripts/kernel-doc
+sphinx := KERNEL_DOC=$(kernel_doc) /usr/bin/python3 -B -m sphinx -q -W --keep-going -d build/doctrees
 
-man: $(kernel_stock)/ready
+man: build/packages/docs $(kernel_stock)/ready
 	@tools/docs/man-pages.sh $(kernel_doc) build/man/man3
+	@$(sphinx) -b man Documentation build/man/man1
 
-docs: build/packages/docs man
-	@KERNEL_DOC=$(kernel_doc) /usr/bin/python3 -B -m sphinx -q -W --keep-going Documentation build/docs
+docs: man
+	@$(sphinx) Documentation build/docs
 
 format: build/packages/lint $(lint_python)/ready
 	@$(lint_python)/bin/python tools/lint/run.py --format $(FILES)

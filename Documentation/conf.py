@@ -16,6 +16,10 @@ project = "libnpu"
 html_show_copyright = False
 highlight_language = "none"
 primary_domain = "c"
+man_pages = [
+    ("tools", "npu", "use, measure and watch the NPU", "", 1),
+    ("npu-vm", "npu-vm", "run a command in a virtual machine that has an NPU", "", 1),
+]
 
 
 class KernelDoc(SphinxDirective):  # type: ignore[misc]

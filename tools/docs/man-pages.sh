@@ -18,4 +18,5 @@ mkdir -p "$2"
 		print ".TH \"" name "\" 3 \"" $6 "\" libnpu \"libnpu manual\"" >(page = page ".3")
 		next
 	}
+	/^(struct|enum) npu_[a-z0-9_]+ \\- / { sub(/^(struct|enum) /, "") }
 	{ print >page }'

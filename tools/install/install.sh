@@ -79,7 +79,9 @@ stage=$scratch$prefix
 
 meson install --quiet --no-rebuild -C build/meson --destdir "$scratch"
 stage_driver
-[ ! -d build/man/man3 ] || put 644 share/man/man3 build/man/man3/*
+for section in man1 man3; do
+	[ ! -d build/man/$section ] || put 644 share/man/$section build/man/$section/*
+done
 if [ -e build/vm/qemu-system-x86_64 ]; then
 	stage_vm
 else
