@@ -12,7 +12,7 @@ import pytest
 from ort_graphs import CLOSE, DECLINED, EXACT, F32, U8, Graph
 from places import PLACES, run
 
-RUNNER = [sys.executable, Path(__file__).resolve().parents[1] / "ort_provider.py", "in", "out"]
+RUNNER = [sys.executable, Path(__file__).resolve().with_name("ort_provider.py"), "in", "out"]
 
 
 def case(build):

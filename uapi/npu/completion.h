@@ -27,7 +27,9 @@
 /* clang-format on */
 
 #define NPU_STATUS_ENUMERATOR(name, value, error, text) NPU_STATUS_##name = value,
-enum npu_status { NPU_STATUSES(NPU_STATUS_ENUMERATOR) };
+enum npu_status {
+	NPU_STATUSES(NPU_STATUS_ENUMERATOR)
+};
 #undef NPU_STATUS_ENUMERATOR
 
 /**

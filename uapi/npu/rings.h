@@ -13,20 +13,20 @@
 #include <npu/completion.h>
 
 #define NPU_PAGE_SHIFT 12
-#define NPU_PAGE_SIZE (1U << NPU_PAGE_SHIFT)
-#define NPU_VA_BITS 48
+#define NPU_PAGE_SIZE  (1U << NPU_PAGE_SHIFT)
+#define NPU_VA_BITS    48
 
 /* Four levels of tables, a page each. An entry is a DMA address and flags. */
-#define NPU_PT_LEVELS 4
-#define NPU_PT_SHIFT 9
+#define NPU_PT_LEVELS  4
+#define NPU_PT_SHIFT   9
 #define NPU_PT_ENTRIES (1U << NPU_PT_SHIFT)
 /* Level 0 maps pages; level NPU_PT_LEVELS - 1 is the root. */
 #define NPU_PT_INDEX(va, level) \
 	(((va) >> (NPU_PAGE_SHIFT + NPU_PT_SHIFT * (level))) & (NPU_PT_ENTRIES - 1))
 
-#define NPU_PTE_VALID 0x1ULL
-#define NPU_PTE_WRITE 0x2ULL /* level 0 only */
-#define NPU_PTE_SRAM 0x4ULL /* level 0 only: the page is immutable and may hit a slot */
+#define NPU_PTE_VALID	0x1ULL
+#define NPU_PTE_WRITE	0x2ULL /* level 0 only */
+#define NPU_PTE_SRAM	0x4ULL /* level 0 only: the page is immutable and may hit a slot */
 #define NPU_PTE_ADDRESS (~0xfffULL)
 
 #define NPU_SYSTEM_CONTEXT 0
@@ -58,8 +58,8 @@ struct npu_ring_entry {
 	__le16 status;
 };
 
-#define NPU_SAVE_RUNNING 1
-#define NPU_SAVE_PARKED 2
+#define NPU_SAVE_RUNNING	1
+#define NPU_SAVE_PARKED		2
 #define NPU_SAVE_PROGRESS_WORDS 16
 
 /**
@@ -198,7 +198,7 @@ struct npu_weight_use {
 	__le32 missed;
 };
 
-#define NPU_ADMIN_DEPTH 2048
+#define NPU_ADMIN_DEPTH	  2048
 #define NPU_USE_LOG_DEPTH 4096
 
 /**

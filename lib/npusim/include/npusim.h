@@ -100,14 +100,16 @@ struct npusim;
 
 /* Starts a device in its reset state. Returns 0 or a negative errno. */
 int npusim_create(const struct npusim_config *config, const struct npusim_host *host, void *opaque,
-		  struct npusim **sim, struct npusim_error *error);
+		  struct npusim **result, struct npusim_error *error);
 
 /* Joins the engine thread, so the caller must not hold the host's lock. */
 void npusim_destroy(struct npusim *sim);
 
 /* Register accesses of 4 or 8 bytes. They never block, and any thread may make them. */
-uint64_t npusim_read(struct npusim *sim, uint64_t offset, unsigned int size);
-void npusim_write(struct npusim *sim, uint64_t offset, uint64_t value, unsigned int size);
+__attribute__((nonnull)) uint64_t npusim_read(struct npusim *sim, uint64_t offset,
+					      unsigned int size);
+__attribute__((nonnull)) void npusim_write(struct npusim *sim, uint64_t offset, uint64_t value,
+					   unsigned int size);
 
 /*
  * The calls below wait for the end of the current slice, and may be made with

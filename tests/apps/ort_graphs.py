@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Small ONNX graphs for the execution provider: each pattern that it claims, and some it must not."""
+"""Small ONNX graphs: each pattern that the provider claims, and some that it must not."""
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -222,7 +222,7 @@ def conv_of_one_dimension(g):
     return [g.node("ConvInteger", g.fed(g.draw(U8, 1, 4, 20)), g.draw(U8, 6, 4, 3))]
 
 
-# Integer operators define every bit. A QDQ graph is float arithmetic, which may round the other way.
+# Integer operators define every bit. A QDQ graph is float arithmetic, and may round otherwise.
 EXACT = [matmul_integer, matmul_integer_of_two_inputs, qlinear_matmul, qgemm, conv_integer]
 EXACT += [qlinear_conv, dynamic_quantization, dynamic_scale_is_wanted_too]
 CLOSE = [matmul_nbits, matmul_nbits_of_bytes, qdq_matmul, qdq_gemm, qdq_conv]

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+BUILD = Path(__file__).resolve().parents[2] / "build"
 BIN = BUILD / "llama/bin"
 PLUGIN = BUILD / "llama/libggml-npu.so"
 MODELS = BUILD / "llama/models"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import onnxruntime as ort
 
-PLUGIN = Path(__file__).resolve().parents[1] / "build/onnx/libonnxruntime-npu.so"
+PLUGIN = Path(__file__).resolve().parents[2] / "build/onnx/libonnxruntime-npu.so"
 
 
 def run(model, feed, devices):
