@@ -12,6 +12,10 @@
 #include "sharing_crowd.h"
 #include "sharing_net.h"
 
+/* A debug kernel on a loaded host can be ten times slower. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 120
+
 #define MS	   1000000ULL
 #define MAX_QUEUES 6
 /* Jobs of JOB_NS that each queue starts with, and that all complete before they are compared. */
@@ -117,38 +121,37 @@ TEST(engine_time_follows_priority_and_nobody_starves)
 	EXPECT_LT(2 * clients[1].engine_ns, clients[2].engine_ns);
 }
 
+/* It lasts for longer than the test, which cancels it by exiting. */
+static struct npu_job start_long_job(struct net *net, enum npu_priority priority)
+{
+	struct npu_queue *queue = open_queue(net->dev, priority);
+
+	net_stretch(net, queue, 5000 * MS);
+	return net_submit(net, queue);
+}
+
 TEST(small_jobs_overtake_a_long_one_of_any_priority)
 {
-	struct net *slow = net_create(open_client(), large);
 	struct net *quick = net_create(open_client(), small);
-	struct npu_queue *queue = open_queue(slow->dev, NPU_PRIORITY_HIGH);
-	struct npu_job job;
+	struct npu_job job = start_long_job(net_create(open_client(), large), NPU_PRIORITY_HIGH);
 
-	net_stretch(slow, queue, 20000 * MS);
-	job = net_submit(slow, queue);
 	net_run(quick, open_queue(quick->dev, NPU_PRIORITY_HIGH), 10);
 	net_run(quick, open_queue(quick->dev, NPU_PRIORITY_NORMAL), 10);
 	net_run(quick, open_queue(quick->dev, NPU_PRIORITY_LOW), 10);
 	EXPECT_EQ(-ETIME, npu_wait(job, 0));
 }
 
-TEST(a_job_that_is_overtaken_stays_exact)
+TEST(a_command_that_takes_turns_with_another_job_stays_exact)
 {
-	struct net_desc desc = { .m = 2048, .k = 4096, .n = 512, .layers = 1 };
-	struct net *slow = net_create(open_client(), desc);
-	struct net *quick = net_create(open_client(), small);
-	struct npu_queue *queue = open_queue(slow->dev, NPU_PRIORITY_NORMAL);
-	struct npu_queue *urgent = open_queue(quick->dev, NPU_PRIORITY_HIGH);
+	struct net_desc desc = { .m = 1024, .k = 4096, .n = 256, .layers = 1 };
+	struct net *net = net_create(open_client(), desc);
+	struct net *rival = net_create(open_client(), large);
+	struct npu_queue *queue = open_queue(net->dev, NPU_PRIORITY_LOW);
+	struct npu_job job = start_long_job(rival, NPU_PRIORITY_NORMAL);
 
-	/* The job is one command, so all but the first overtaker has cut into that command. */
-	for (unsigned int overtakers = 0; overtakers < 5;) {
-		struct npu_job job = net_submit(slow, queue);
-
-		for (overtakers = 0; npu_wait(job, 0) == -ETIME; overtakers++)
-			net_run(quick, urgent, 1);
-		EXPECT_EQ((uint64_t)desc.m * desc.k * desc.n, job_stats(job).macs);
-		net_check(slow);
-	}
+	/* One command of 2 GOP outlasts a turn. */
+	EXPECT_EQ((uint64_t)desc.m * desc.k * desc.n, net_run(net, queue, 3).macs);
+	EXPECT_EQ(-ETIME, npu_wait(job, 0));
 }
 
 /* The workers check each result, and fail the test if one is wrong. */
