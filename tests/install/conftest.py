@@ -14,16 +14,16 @@ def sources():
     return Path(os.environ["NPU_TEST_SOURCES"])
 
 
-@pytest.fixture(scope="session")
-def scratch():
+@pytest.fixture(scope="module")
+def scratch(request):
     """Not in /tmp, which the guest cannot see, and which may be too small."""
-    directory = TOP / "build/test-install"
+    directory = TOP / "build/test-install" / request.path.stem
     shutil.rmtree(directory, ignore_errors=True)
-    directory.mkdir()
+    directory.mkdir(parents=True)
     return directory
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def clone(scratch, sources):
     """The last commit, built with Linux 6.12 and QEMU 11.1 from tarballs, and installed."""
     directory = scratch / "clone"

@@ -31,6 +31,8 @@ configure() {
 	printf '  %-7s %s\n' MESON "$dir" >&2
 	if [ -e "$dir/build.ninja" ]; then
 		quietly meson setup --reconfigure "$dir" "${changed[@]}"
+		# Ninja can find that stale at once, and would show the whole report of another run.
+		quietly ninja -C "$dir" build.ninja
 	else
 		rm -rf "$dir/meson-private"
 		quietly meson setup "$dir" "${changed[@]}"

@@ -33,6 +33,8 @@ done
 # Warnings and debugging information name files from the top of the checkout.
 flags="-g -fdebug-prefix-map=$headers=. -fdebug-prefix-map=$dir=. -ffile-prefix-map=$dir/="
 MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$dir" CONFIG_DEBUG_INFO_BTF_MODULES= \
-	KCFLAGS="$flags ${CI:+-Werror}" "$@" modules 2>&1 | sed "s|$dir/||g" >&2
+	KCFLAGS="$flags ${CI:+-Werror}" "$@" modules 2>&1 |
+	# Without BTF, pahole is not used.
+	sed -e '/^warning: pahole version differs/,+2d' -e "s|$dir/||g" >&2
 
 cp "$dir/drivers/accel/npu/npu.ko" "$dir/"
