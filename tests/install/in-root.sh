@@ -17,7 +17,7 @@ mkdir -p "/lib/modules/$release"
 cp "$kernel/boot/config-$release" /boot/
 ln -s "$kernel/usr/src/linux-headers-$release" "/lib/modules/$release/build"
 apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
-	./*.deb libc6-dev libelf1 pkgconf udev
+	./*.deb libc6-dev libelf1 mount pkgconf udev
 
 # shellcheck disable=SC2046 # the flags are words
 cc first.c -o first $(pkg-config --cflags --libs libnpu)

@@ -13,6 +13,11 @@ ar = '{triplet}-ar'
 strip = '{triplet}-strip'
 pkgconfig = 'pkg-config'
 
+[properties]
+sys_root = '{root}'
+# What is not built here only has to be found, so the host's will do.
+pkg_config_libdir = ['{libraries}/pkgconfig', '/usr/lib/x86_64-linux-gnu/pkgconfig']
+
 [built-in options]
 c_args = {flags}
 c_link_args = ['-L{libraries}', '-Wl,-rpath,{libraries}'] + {link_flags}
@@ -32,6 +37,7 @@ def configure(directory, libraries, triplet, family, *options, flags=(), link_fl
         CROSS_FILE.format(
             triplet=triplet,
             family=family,
+            root=libraries.parents[2],
             libraries=libraries,
             flags=list(flags),
             link_flags=list(link_flags),
@@ -67,10 +73,10 @@ def i386(sources, scratch):
         "i686-linux-gnu",
         "x86",
         f"-Dkselftest_dir={kselftest}",
-        flags=["-msse2", "-mfpmath=sse"],
+        flags=["-msse2", "-mfpmath=sse", "-Wno-psabi"],
         link_flags=[f"-Wl,--dynamic-linker={libc}/ld-linux.so.2,--disable-new-dtags,-rpath,{libc}"],
     )
-    run("ninja", "-C", build, *(f"tests/selftests/{name}" for name in UAPI_TESTS))
+    run("ninja", "-k0", "--quiet", "-C", build, *(f"tests/selftests/{name}" for name in UAPI_TESTS))
     return build
 
 

@@ -88,7 +88,7 @@ TEST_F(file, bind_refuses_bad_arguments)
 	EXPECT_EQ(-EINVAL, raw_bind(self->fd, handle, MIB + 1, 0));
 	EXPECT_EQ(-EINVAL, raw_bind(self->fd, handle, VA_END - PAGE, 0));
 	EXPECT_EQ(-EINVAL, raw_bind(self->fd, handle, VA_END, 0));
-	EXPECT_EQ(-EINVAL, raw_bind(self->fd, handle, -PAGE, 0));
+	EXPECT_EQ(-EINVAL, raw_bind(self->fd, handle, -(__u64)PAGE, 0));
 
 	ASSERT_EQ(0, raw_bind(self->fd, handle, MIB, 0));
 	EXPECT_EQ(-EEXIST, raw_bind(self->fd, handle, MIB, 0));
@@ -203,7 +203,7 @@ TEST_F(file, submit_refuses_bad_arguments)
 	EXPECT_EQ(-EINVAL, NPU_IOCTL(fd, SUBMIT, submit, queue, DRM_NPU_SUBMIT_RESUME << 1));
 	EXPECT_EQ(-EINVAL, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, MIB + 128, 1));
 	EXPECT_EQ(-EINVAL, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, VA_END - NPU_COMMAND_SIZE, 2));
-	EXPECT_EQ(-EINVAL, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, -PAGE, 32));
+	EXPECT_EQ(-EINVAL, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, -(__u64)PAGE, 32));
 	EXPECT_EQ(-E2BIG, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, MIB, NPU_MAX_JOB_COMMANDS + 1));
 	EXPECT_EQ(-E2BIG, NPU_IOCTL(fd, SUBMIT, submit, queue, .num_syncs = max_syncs + 1));
 	EXPECT_EQ(-EFAULT, NPU_IOCTL(fd, SUBMIT, submit, queue, 0, 0, 0, 1, BAD_POINTER));

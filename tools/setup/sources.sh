@@ -3,7 +3,7 @@
 #
 # usage: sources.sh DIR
 # Get what "make test-install" builds from: Debian's QEMU and Linux, in the form of upstream's
-# release tarballs, and libdrm for other architectures.
+# release tarballs, and libraries for other architectures.
 
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
@@ -48,7 +48,7 @@ wheels() {
 		tar -xOf "$tree.tar" "$tree/pythondeps.toml" |
 			sed -En 's/^"?(meson|pycotap|qemu\.qmp)"? .*installed = "([^"]*)".*/\1==\2/p' |
 			xargs download/python/bin/pip download --only-binary :all: \
-				--dest "download/$tree/python/wheels" setuptools wheel
+				--dest "download/$tree/python/wheels" pycotap setuptools wheel
 		tar -rf "$tree.tar" -C download "$tree/python/wheels"
 	done
 }
@@ -60,12 +60,12 @@ linux() {
 		tar -xO "./usr/src/linux-source-$linux_series.tar.xz" >../linux.tar.xz
 }
 
-libdrm() {
+libraries() {
 	local architecture deb
 
 	for architecture in "${architectures[@]}"; do (
 		start_download Debian "$libdrm_suite" "$architecture"
-		private_apt apt-get download libdrm2 libdrm-dev
+		private_apt apt-get download libdrm2 libdrm-dev libcsv3 libcsv-dev
 		for deb in *.deb; do
 			dpkg -x "$deb" "../$architecture"
 		done
@@ -77,6 +77,6 @@ step linux "downloading Linux $linux_series"
 step qemu_11 "downloading QEMU 11.1"
 step qemu_10 "downloading QEMU 10.0"
 step wheels "downloading QEMU's Python packages"
-step libdrm "downloading libdrm for ${architectures[*]}"
+step libraries "downloading libraries for ${architectures[*]}"
 rm -rf download apt
 touch ready
