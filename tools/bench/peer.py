@@ -21,6 +21,7 @@ from harness import (
 
 PEERS = Path(__file__).resolve().with_name("peers")
 PROGRAMS = ROOT / "build/peers"
+SECONDS = "0.5"  # as long as `npu bench` measures
 
 
 def cached(name: str, script: Path, *arguments: str | Path) -> Path:
@@ -79,7 +80,7 @@ def against_onednn(
     reports = in_guest(npu_bench(operation, shape, weights) for shape in shapes)
     for shape, ours in zip(shapes, reports, strict=True):
         for label, isa in limits.items():
-            command: Command = [program, operation, weights, shape]
+            command: Command = [program, SECONDS, f"{operation} {weights} {shape}"]
             (theirs,) = on_host(command, OMP_NUM_THREADS="1", ONEDNN_MAX_CPU_ISA=isa)
             name, peer = f"{operation} {weights} {shape}", theirs["name"] + label
             yield Row(name, ours["gops"], "GOP/s", peer, theirs["gops"], at_least)
@@ -92,6 +93,6 @@ def against_ggml(isa: str, targets: dict[str, float]) -> Iterator[Row]:
     device, suffix = ("", "") if isa == "native" else (f"isa={isa}", f", {isa}")
     commands = (npu_bench("matmul", shape, weights) for weights, shape in cases)
     for (weights, shape), ours in zip(cases, in_guest(commands, "--device", device), strict=True):
-        (theirs,) = on_host([program, weights, shape])
+        (theirs,) = on_host([program, SECONDS, f"matmul {weights} {shape}"])
         name = f"matmul {weights} {shape}{suffix}"
         yield Row(name, ours["gops"], "GOP/s", theirs["name"], theirs["gops"], targets[shape])

@@ -17,6 +17,7 @@
 struct settings {
 	const char *shape;
 	const char *type;
+	const char *options;
 	double seconds;
 };
 
@@ -32,6 +33,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 't':
 		settings->type = arg;
 		break;
+	case 'w':
+		settings->options = arg;
+		break;
 	case 'S':
 		settings->seconds = strtod(arg, &end);
 		if (*end || !(settings->seconds > 0 && settings->seconds <= MAX_SECONDS))
@@ -44,19 +48,21 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-/* Parses --seconds and, if there is a default @shape, --shape and --type. */
+/* Parses --seconds and, if there is a default @shape, the other options. */
 static struct settings parse_settings(int argc, char **argv, const char *doc, const char *shape)
 {
 	static const struct argp_option options[] = {
 		{ "shape", 's', "SHAPE", 0, "The sizes, with an x between them" },
 		{ "type", 't', "TYPE", 0,
-		  "The weights: s8 (the default; uint8 in, int32 out), bf16 (bf16 in, float out), or q8_0 or q4_0 (float in and out)" },
+		  "The weights: s8 (the default) or s4, with uint8 in and int32 out; bf16, f16 or f32, with the same in and float out; or q8_0, q4_0, q5_0, q4_k, q5_k or q6_k, with float in and out" },
+		{ "with", 'w', "OPTION,...", 0,
+		  "x=TYPE, y=TYPE, zero=N (x's zero point), bias, act=NAME, gemmlowp, accumulate, batch=N, gap=N (elements after each row), xt (x is transposed), kn (w is not), ordinary (w is not packed), and a convolution's step=N, dilation=N and groups=N" },
 		{ "seconds", 'S', "SECONDS", 0, "How long to measure each figure (0.5)" },
 		{ NULL },
 	};
-	struct argp argp = { shape ? options : &options[2], parse_option, NULL, doc,
+	struct argp argp = { shape ? options : &options[3], parse_option, NULL, doc,
 			     report_options };
-	struct settings settings = { shape, "s8", MEASURE_SECONDS };
+	struct settings settings = { shape, "s8", "", MEASURE_SECONDS };
 
 	argp_parse(&argp, argc, argv, 0, NULL, &settings);
 	return settings;
@@ -73,69 +79,21 @@ static struct npu_device *open_and_report(void)
 	return dev;
 }
 
-/* Puts the operands of @work on the device, and returns the operation on them. */
-static struct npu_matmul_desc prepare(struct npu_device *dev, struct workload *work)
+static void report_speed(const struct settings *settings, bool conv)
 {
-	struct npu_weights_desc weights = { work->type, work->k, work->n, NPU_TRANSPOSED };
-	struct npu_matmul_desc desc = { .m = work->side ? 0 : work->m };
+	unsigned int repeats = 1;
+	struct npu_device *dev;
+	struct workload work;
+	double seconds;
 
-	work->x = device_alloc(dev, work->x_bytes, 1);
-	work->w = device_alloc(dev, work->w_bytes, 1);
-	work->y = device_alloc(dev, work->y_bytes, 1);
-	workload_fill(work);
-
-	weights.data = work->w;
-	check(npu_weights_create(dev, &weights, &desc.weights));
-	desc.x = (struct npu_input){ work->x, work->x_type };
-	desc.y = (struct npu_output){ work->y, work->y_type };
-	return desc;
-}
-
-static struct npu_window same_size_window(const struct workload *work)
-{
-	uint32_t pad = work->kernel / 2;
-
-	return (struct npu_window){ .height = work->side,
-				    .width = work->side,
-				    .kernel_h = work->kernel,
-				    .kernel_w = work->kernel,
-				    .pad_top = pad,
-				    .pad_left = pad,
-				    .pad_bottom = pad,
-				    .pad_right = pad };
-}
-
-static void run_program(void *program)
-{
-	check(npu_run(program));
-}
-
-/* Returns the seconds from submit to result of a job that does @work @repeats times. */
-static double time_job(struct npu_device *dev, struct workload *work, unsigned int repeats,
-		       double seconds)
-{
-	struct npu_conv2d_desc conv = { same_size_window(work), prepare(dev, work) };
-	struct npu_program *program;
-
-	check(npu_program_create(dev, &program));
-	for (unsigned int i = 0; i < repeats; i++)
-		check(work->side ? npu_record_conv2d(program, &conv) :
-				   npu_record_matmul(program, &conv.matmul));
-	seconds = measure(run_program, program, seconds);
-	workload_check(work);
-	return seconds;
-}
-
-static void report_speed(const struct settings *settings, struct workload *work)
-{
-	struct npu_device *dev = open_and_report();
-	double seconds = time_job(dev, work, 1, settings->seconds);
-
+	workload_describe(&work, conv, settings->type, settings->shape, settings->options);
+	dev = open_and_report();
+	seconds = workload_time(dev, &work, &repeats, 0, settings->seconds);
 	npu_close(dev);
 	report_text("shape", "shape", settings->shape);
 	report_text("type", "type", settings->type);
 	report_figure("job_us", "one job", seconds * 1e6, "us (wall time, median)");
-	report_figure("gops", "speed", workload_gops(work, seconds), "GOP/s (wall time, median)");
+	report_figure("gops", "speed", workload_gops(&work, seconds), "GOP/s (wall time, median)");
 	report_end();
 }
 
@@ -144,11 +102,8 @@ static void bench_matmul(int argc, char **argv)
 	struct settings settings = parse_settings(
 		argc, argv, "Time a product with packed weights. SHAPE is MxNxK (512x4096x4096).",
 		"512x4096x4096");
-	struct workload work;
 
-	workload_matmul(&work, parse_choice("--type", settings.type, workload_types),
-			settings.shape);
-	report_speed(&settings, &work);
+	report_speed(&settings, false);
 }
 
 static void bench_conv(int argc, char **argv)
@@ -157,10 +112,8 @@ static void bench_conv(int argc, char **argv)
 		argc, argv,
 		"Time a convolution of one square image, padded to keep its size. SHAPE is SIDExFILTERSxCHANNELSxKERNEL (56x64x64x3).",
 		"56x64x64x3");
-	struct workload work;
 
-	workload_conv(&work, parse_choice("--type", settings.type, workload_types), settings.shape);
-	report_speed(&settings, &work);
+	report_speed(&settings, true);
 }
 
 /**
@@ -237,6 +190,8 @@ static void bench_mlp(int argc, char **argv)
 
 	if (strcmp(settings.type, "s8"))
 		die_usage("--type: only s8 networks can be timed");
+	if (*settings.options)
+		die_usage("--with: a network takes no options");
 	dev = open_and_report();
 	for (size_t i = 0; i < count; i++)
 		add_layer(dev, &network, sizes[i + 1], sizes[i + 2]);
@@ -277,12 +232,13 @@ static void bench_latency(int argc, char **argv)
 		NULL);
 	struct npu_device *dev = open_and_report();
 	double round_trip, long_job, null = NAN;
+	unsigned int one = 1, many = LONG_PROGRAM;
 	int fd = npu_device_fd(dev);
 	struct workload work;
 
-	workload_matmul(&work, NPU_S8, "1x64x64");
-	round_trip = time_job(dev, &work, 1, settings.seconds);
-	long_job = time_job(dev, &work, LONG_PROGRAM, settings.seconds);
+	workload_describe(&work, false, "s8", "1x64x64", "");
+	round_trip = workload_time(dev, &work, &one, 0, settings.seconds);
+	long_job = workload_time(dev, &work, &many, 0, settings.seconds);
 	if (fd >= 0)
 		null = measure(null_ioctl, &fd, settings.seconds);
 	npu_close(dev);

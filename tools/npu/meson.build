@@ -8,7 +8,15 @@ npy_dep = declare_dependency(
 )
 
 tool_dep = declare_dependency(
-  link_with: static_library('tool', 'output.c', 'tool.c', 'workload.c', dependencies: libnpu_dep),
+  link_with: static_library(
+    'tool',
+    'output.c',
+    'tool.c',
+    'workload.c',
+    'workload_data.c',
+    'workload_job.c',
+    dependencies: libnpu_dep,
+  ),
   dependencies: [libnpu_dep, npy_dep],
 )
 

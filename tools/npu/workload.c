@@ -1,226 +1,186 @@
 // SPDX-License-Identifier: MIT
-/*
- * All operands are small integers, which every format holds exactly. Results
- * then differ from the reference by the rounding of float sums at most, and a
- * tight check serves every implementation.
- */
+/* Describes work from a command line, and holds the stopwatch. */
 #include "workload.h"
 
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define CHECKED_OUTPUTS 64
-
-/* A block's scale is 1 or 2, as a float16. */
-#define F16_ONE 0x3c00
-#define F16_TWO 0x4000
-
 #define MAX_SAMPLES 4096
 #define MIN_SAMPLES 5
 /* Reading an emulated clock takes microseconds, so short calls are timed in batches this long. */
 #define BATCH_SECONDS 500e-6
 
+#define MAX_BYTES 0x1p60
+
 const struct choice workload_types[] = {
-	{ "s8", NPU_S8 }, { "q8_0", NPU_Q8_0 }, { "q4_0", NPU_Q4_0 }, { "bf16", NPU_BF16 },
-	{ NULL },
+	{ "s8", NPU_S8 },     { "s4", NPU_S4 },	    { "bf16", NPU_BF16 }, { "f16", NPU_F16 },
+	{ "f32", NPU_F32 },   { "q8_0", NPU_Q8_0 }, { "q4_0", NPU_Q4_0 }, { "q5_0", NPU_Q5_0 },
+	{ "q4_k", NPU_Q4_K }, { "q5_k", NPU_Q5_K }, { "q6_k", NPU_Q6_K }, { NULL },
 };
 
-static size_t block_bytes(enum npu_type type)
-{
-	return sizeof(uint16_t) + (type == NPU_Q8_0 ? BLOCK : BLOCK / 2);
-}
+const struct storage workload_storage[] = {
+	[NPU_S8] = { 1, 1 },	   [NPU_U8] = { 1, 1 },	      [NPU_S32] = { 1, 4 },
+	[NPU_F32] = { 1, 4 },	   [NPU_F16] = { 1, 2 },      [NPU_BF16] = { 1, 2 },
+	[NPU_S4] = { 2, 1 },	   [NPU_Q8_0] = { 32, 34 },   [NPU_Q4_0] = { 32, 18 },
+	[NPU_Q5_0] = { 32, 22 },   [NPU_Q4_K] = { 256, 144 }, [NPU_Q5_K] = { 256, 176 },
+	[NPU_Q6_K] = { 256, 210 },
+};
 
-static void describe_operands(struct workload *work)
+static void set_option(struct workload *work, const char *key, const char *value)
 {
-	size_t x_count = (size_t)work->m * work->channels, w_count = (size_t)work->n * work->k;
-	size_t y_count = (size_t)work->m * work->n;
+	static const struct choice types[] = {
+		{ "s8", NPU_S8 },   { "u8", NPU_U8 },	  { "s32", NPU_S32 }, { "f32", NPU_F32 },
+		{ "f16", NPU_F16 }, { "bf16", NPU_BF16 }, { NULL },
+	};
+	const struct {
+		const char *key;
+		uint32_t *size;
+		bool *flag;
+	} options[] = {
+		{ "batch", &work->batch },
+		{ "gap", &work->gap },
+		{ "step", &work->step },
+		{ "dilation", &work->dilation },
+		{ "groups", &work->groups },
+		{ "zero", &work->x_zero },
+		{ "xt", NULL, &work->x.transposed },
+		{ "ordinary", NULL, &work->ordinary },
+		{ "bias", NULL, &work->biased },
+		{ "accumulate", NULL, &work->accumulate },
+		{ "gemmlowp", NULL, &work->gemmlowp },
+	};
 
-	if (MAX(MAX(x_count, w_count), y_count) > SIZE_MAX / sizeof(float))
-		die("--shape: the operands are larger than any memory");
-	work->y_type = work->type == NPU_S8 ? NPU_S32 : NPU_F32;
-	work->y_bytes = y_count * sizeof(float);
-	if (work->type == NPU_S8) {
-		work->x_type = NPU_U8;
-		work->x_bytes = x_count;
-		work->w_bytes = w_count;
-	} else if (work->type == NPU_BF16) {
-		work->x_type = NPU_BF16;
-		work->x_bytes = x_count * sizeof(uint16_t);
-		work->w_bytes = w_count * sizeof(uint16_t);
-	} else {
-		if (work->channels % BLOCK)
-			die_usage("--shape: GGUF blocks need K to be a multiple of %d", BLOCK);
-		work->x_type = NPU_F32;
-		work->x_bytes = x_count * sizeof(float);
-		work->w_bytes = w_count / BLOCK * block_bytes(work->type);
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (strcmp(key, options[i].key) != 0 || (options[i].flag && *value))
+			continue;
+		if (options[i].size)
+			*options[i].size = parse_size(key, value);
+		else
+			*options[i].flag = true;
+		return;
 	}
+	if (!strcmp(key, "x"))
+		work->x.type = parse_choice(key, value, types);
+	else if (!strcmp(key, "y"))
+		work->y.type = parse_choice(key, value, types);
+	else if (!strcmp(key, "act"))
+		work->activation = parse_choice(key, value, activation_choices);
+	else if (!strcmp(key, "kn") && !*value)
+		work->w.transposed = false;
+	else
+		die_usage("--with: '%s' is no option, or takes no value", key);
 }
 
-void workload_matmul(struct workload *work, enum npu_type type, const char *shape)
+static void set_options(struct workload *work, const char *options)
 {
-	uint32_t sizes[3];
+	char *text = strcpy(host_alloc(strlen(options) + 1, 1), options), *rest = text;
 
-	parse_sizes("--shape", shape, sizes, 3, 3);
-	*work = (struct workload){ type, sizes[0], sizes[1], sizes[2], .channels = sizes[2] };
-	describe_operands(work);
+	while (rest && *rest) {
+		char *value = strsep(&rest, ","), *key = strsep(&value, "=");
+
+		set_option(work, key, value ? value : "");
+	}
+	free(text);
 }
 
-void workload_conv(struct workload *work, enum npu_type type, const char *shape)
+static void lay_out(struct operand *operand, uint32_t items, uint32_t rows, uint32_t columns,
+		    uint32_t gap)
 {
-	uint32_t sizes[4];
+	struct storage storage = workload_storage[operand->type];
+	size_t length = operand->transposed ? rows : columns;
 
-	parse_sizes("--shape", shape, sizes, 4, 4);
-	*work = (struct workload){ type, .side = sizes[0], .n = sizes[1], .channels = sizes[2],
-				   .kernel = sizes[3] };
+	operand->rows = operand->transposed ? columns : rows;
+	operand->stride = howmany(length + gap, storage.elements) * storage.bytes;
+	if ((double)items * operand->rows * (double)operand->stride > MAX_BYTES)
+		die("--shape: the operands are larger than any memory");
+	operand->bytes = (size_t)items * operand->rows * operand->stride;
+}
+
+void workload_lay_out(struct workload *work)
+{
+	bool plain = workload_storage[work->x.type].bytes == 1 && !is_float(work->w.type);
+	float typical = sqrtf((float)work->k) * (work->w.type == NPU_S4 ? 0x1p9f : 0x1p13f);
+
+	lay_out(&work->x, work->batch, work->side ? work->side * work->side : work->m,
+		work->channels, work->gap);
+	lay_out(&work->w, work->ordinary ? work->batch : 1, work->k, work->n,
+		work->ordinary ? work->gap : 0);
+	lay_out(&work->y, work->batch, work->m, work->n, work->gap);
+	work->bias.type = plain ? NPU_S32 : NPU_F32;
+	lay_out(&work->bias, work->biased, 1, work->n, 0);
+
+	/* A power of two is exact. This one brings the sums to where activations bend. */
+	work->w_scale = 1;
+	if (work->y.type != NPU_S32 && !is_gguf(work->w.type) &&
+	    (work->activation || work->y.type != NPU_F32))
+		work->w_scale = exp2f(-rintf(log2f(typical)));
+	work->y_scale = workload_storage[work->y.type].bytes == 1 ? 0x1p-4f : 1;
+}
+
+static void describe_window(struct workload *work, const uint32_t *sizes)
+{
+	uint32_t pixels;
+
+	work->side = sizes[0];
+	work->kernel = sizes[3];
 	if (work->kernel % 2 == 0)
 		die_usage("--shape: the side of the kernel must be odd");
-	if (__builtin_mul_overflow(work->side, work->side, &work->m) ||
+	if (work->channels % work->groups || work->n % work->groups)
+		die_usage("--with: groups must divide the filters and the channels");
+	if (__builtin_mul_overflow(work->side, work->side, &pixels) ||
 	    __builtin_mul_overflow(work->kernel, work->kernel, &work->k) ||
-	    __builtin_mul_overflow(work->k, work->channels, &work->k))
+	    __builtin_mul_overflow(work->k, work->channels / work->groups, &work->k))
 		die_usage("--shape: the image or the kernel is too large");
-	describe_operands(work);
+	work->out_side = (work->side - 1) / work->step + 1;
+	work->m = work->out_side * work->out_side;
 }
 
-/* Marsaglia's xorshift. */
-static uint64_t next_random(void)
+void workload_describe(struct workload *work, bool conv, const char *type, const char *shape,
+		       const char *options)
 {
-	static uint64_t state = 0x9e3779b97f4a7c15;
+	enum npu_type w = parse_choice("--type", type, workload_types);
+	uint32_t sizes[4];
 
-	state ^= state << 13;
-	state ^= state >> 7;
-	state ^= state << 17;
-	return state;
+	parse_sizes("--shape", shape, sizes, 3 + conv, 3 + conv);
+	*work = (struct workload){
+		.m = sizes[0],
+		.n = sizes[1],
+		.k = sizes[2],
+		.channels = sizes[2],
+		.batch = 1,
+		.step = 1,
+		.dilation = 1,
+		.groups = 1,
+		.x.type = is_float(w) ? w : is_gguf(w) ? NPU_F32 : NPU_U8,
+		.w = { .type = w, .transposed = true },
+		.y.type = is_float(w) || is_gguf(w) ? NPU_F32 : NPU_S32,
+	};
+	set_options(work, options);
+	if (conv)
+		describe_window(work, sizes);
+	else if (work->step > 1 || work->dilation > 1 || work->groups > 1)
+		die_usage("--with: step, dilation and groups are for convolutions");
+	if (is_gguf(w) && work->k % workload_storage[w].elements)
+		die_usage("--shape: GGUF blocks need K to be a multiple of %d",
+			  workload_storage[w].elements);
+	if (is_gguf(w) && !work->w.transposed)
+		die_usage("--with: GGUF blocks cannot be stored as kn");
+	workload_lay_out(work);
 }
 
-void fill_random(void *data, size_t size)
+void workload_parse(struct workload *work, char *text)
 {
-	uint8_t *next = data;
-	uint64_t bits;
+	const char *words[4];
 
-	for (; size >= sizeof(bits); size -= sizeof(bits), next += sizeof(bits)) {
-		bits = next_random();
-		memcpy(next, &bits, sizeof(bits));
-	}
-	bits = next_random();
-	memcpy(next, &bits, size);
-}
-
-union float_bits {
-	uint32_t bits;
-	float value;
-};
-
-static void fill_bf16(uint16_t *data, size_t bytes)
-{
-	/* Keeps a random sign and fraction under one exponent: the integers from 128 to 255. */
-	fill_random(data, bytes);
-	for (size_t i = 0; i < bytes / sizeof(*data); i++)
-		data[i] = (data[i] & 0x807f) | 0x4300;
-}
-
-void workload_fill(const struct workload *work)
-{
-	float *x = work->x;
-
-	if (work->type == NPU_BF16) {
-		fill_bf16(work->x, work->x_bytes);
-		fill_bf16(work->w, work->w_bytes);
-		return;
-	}
-	fill_random(work->w, work->w_bytes);
-	if (work->type == NPU_S8) {
-		fill_random(work->x, work->x_bytes);
-		return;
-	}
-	/* With a 127 in each block, quantizing x loses nothing. */
-	for (size_t i = 0; i < work->x_bytes / sizeof(*x); i++)
-		x[i] = (float)(i % BLOCK ? (int)(next_random() % 255) - 127 : 127);
-	for (size_t at = 0; at < work->w_bytes; at += block_bytes(work->type)) {
-		uint16_t scale = next_random() & 1 ? F16_ONE : F16_TWO;
-
-		memcpy((char *)work->w + at, &scale, sizeof(scale));
-	}
-}
-
-static double element(enum npu_type type, const void *data, size_t index)
-{
-	const uint8_t *block;
-	uint16_t scale;
-	int quant;
-
-	switch (type) {
-	case NPU_U8:
-		return ((const uint8_t *)data)[index];
-	case NPU_S8:
-		return ((const int8_t *)data)[index];
-	case NPU_S32:
-		return ((const int32_t *)data)[index];
-	case NPU_F32:
-		return ((const float *)data)[index];
-	case NPU_BF16:
-		return (union float_bits){ (uint32_t)((const uint16_t *)data)[index] << 16 }.value;
-	default:
-		block = (const uint8_t *)data + index / BLOCK * block_bytes(type);
-		memcpy(&scale, block, sizeof(scale));
-		block += sizeof(scale);
-		index %= BLOCK;
-		if (type == NPU_Q8_0)
-			quant = (int8_t)block[index];
-		else
-			quant = (block[index % 16] >> (index / 16 * 4) & 0xf) - 8;
-		return scale == F16_ONE ? quant : 2 * quant;
-	}
-}
-
-/* Returns the row of x that tap @tap of the kernel meets for @row of y, or -1 in the padding. */
-static int64_t source_row(const struct workload *work, size_t row, size_t tap)
-{
-	size_t down, across;
-
-	if (!work->side)
-		return (int64_t)row;
-	down = row / work->side + tap / work->kernel - work->kernel / 2;
-	across = row % work->side + tap % work->kernel - work->kernel / 2;
-	return down < work->side && across < work->side ? (int64_t)(down * work->side + across) :
-							  -1;
-}
-
-static void check_output(const struct workload *work, size_t row, size_t col)
-{
-	double got = element(work->y_type, work->y, row * work->n + col);
-	double sum = 0, magnitude = 0;
-
-	for (size_t i = 0; i < work->k; i++) {
-		int64_t source = source_row(work, row, i / work->channels);
-		double term;
-
-		if (source < 0)
-			continue;
-		term = element(work->x_type, work->x,
-			       source * work->channels + i % work->channels) *
-		       element(work->type, work->w, col * work->k + i);
-		sum += term;
-		magnitude += fabs(term);
-	}
-	if (!islessequal(fabs(got - sum), work->y_type == NPU_S32 ? 0 : magnitude * 1e-6))
-		die("wrong result: y[%zu][%zu] is %.10g, not %.10g", row, col, got, sum);
-}
-
-void workload_check(const struct workload *work)
-{
-	check_output(work, 0, 0);
-	check_output(work, work->m - 1, work->n - 1);
-	for (int i = 2; i < CHECKED_OUTPUTS; i++) {
-		size_t row = next_random() % work->m;
-
-		check_output(work, row, next_random() % work->n);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = strsep(&text, " ") ?: "";
+	workload_describe(work, !strcmp(words[0], "conv"), words[1], words[2], words[3]);
 }
 
 double workload_gops(const struct workload *work, double seconds)
 {
-	return 2e-9 * work->m * work->n * work->k / seconds;
+	return 2e-9 * work->batch * work->m * work->n * work->k / seconds;
 }
 
 static double time_batch(void (*run)(void *context), void *context, unsigned int calls)

@@ -6,57 +6,121 @@
 #ifndef WORKLOAD_H
 #define WORKLOAD_H
 
-#include "tool.h"
+#include <stdbool.h>
 
-/* Elements in a GGUF block. */
-#define BLOCK 32
+#include "tool.h"
 
 /* The types of weights that can be timed. */
 extern const struct choice workload_types[];
 
+/* For each type: @elements take @bytes. */
+extern const struct storage {
+	uint16_t elements;
+	uint16_t bytes;
+} workload_storage[];
+
+static inline bool is_float(enum npu_type type)
+{
+	return type == NPU_F32 || type == NPU_F16 || type == NPU_BF16;
+}
+
+static inline bool is_gguf(enum npu_type type)
+{
+	return type >= NPU_Q8_0;
+}
+
+/**
+ * struct operand - A matrix, or a batch of them.
+ * @type: Its elements.
+ * @transposed: It is stored by columns.
+ * @rows: Stored rows in an item.
+ * @stride: Bytes from one to the next.
+ * @bytes: Its whole size.
+ * @data: Memory that the caller provides.
+ */
+struct operand {
+	enum npu_type type;
+	bool transposed;
+	uint32_t rows;
+	size_t stride;
+	size_t bytes;
+	void *data;
+};
+
 /**
  * struct workload - y = x * w, or a convolution, on seeded random operands.
- * @type: The type of @w. NPU_S8 takes uint8 to int32, NPU_BF16 takes bf16 to
- *	float, and the GGUF blocks take float to float.
  * @m: Rows of y.
  * @n: Columns of y.
  * @k: The length of the sums.
- * @side: For a convolution, the side of the square image; else 0. The output has that size too.
- * @kernel: The side of its kernel, which is odd.
+ * @batch: Products, or images.
+ * @gap: Unused elements after each stored row of x, y and an ordinary w.
  * @channels: Elements in a row, or pixel, of x.
- * @x_type: The type of @x.
- * @y_type: The type of @y.
- * @x: Rows of @channels, or an NHWC image.
- * @w: N rows of K, which for a convolution is OHWI.
+ * @side: For a convolution, the side of the square image; else 0.
+ * @out_side: The side of its result. Padding makes them equal, if @step is 1.
+ * @kernel: The side of its kernel, which is odd.
+ * @step: Its stride.
+ * @dilation: Its dilation.
+ * @groups: Its groups.
+ * @x_zero: x's zero point.
+ * @w_scale: w's scale.
+ * @y_scale: y's scale.
+ * @activation: The activation.
+ * @ordinary: w is not packed beforehand, and each item has its own.
+ * @biased: There is a @bias.
+ * @accumulate: The result is added to y.
+ * @gemmlowp: 8-bit y is rounded as gemmlowp does.
+ * @x: Rows of @channels, or NHWC images.
+ * @w: K rows of N, by default transposed, which for a convolution is OHWI.
  * @y: M rows of N.
- * @x_bytes: The size of @x.
- * @w_bytes: The size of @w.
- * @y_bytes: The size of @y.
+ * @bias: One row of N.
  */
 struct workload {
-	enum npu_type type;
 	uint32_t m;
 	uint32_t n;
 	uint32_t k;
-	uint32_t side;
-	uint32_t kernel;
+	uint32_t batch;
+	uint32_t gap;
 	uint32_t channels;
-	enum npu_type x_type;
-	enum npu_type y_type;
-	void *x;
-	void *w;
-	void *y;
-	size_t x_bytes;
-	size_t w_bytes;
-	size_t y_bytes;
+	uint32_t side;
+	uint32_t out_side;
+	uint32_t kernel;
+	uint32_t step;
+	uint32_t dilation;
+	uint32_t groups;
+	uint32_t x_zero;
+	float w_scale;
+	float y_scale;
+	enum npu_activation activation;
+	bool ordinary;
+	bool biased;
+	bool accumulate;
+	bool gemmlowp;
+	struct operand x;
+	struct operand w;
+	struct operand y;
+	struct operand bias;
 };
 
-/* These describe the work, from @shape as MxNxK or as SIDExFILTERSxCHANNELSxKERNEL. */
-void workload_matmul(struct workload *work, enum npu_type type, const char *shape);
-void workload_conv(struct workload *work, enum npu_type type, const char *shape);
+/* Describes the work from `npu bench`'s --type, --shape and --with. */
+void workload_describe(struct workload *work, bool conv, const char *type, const char *shape,
+		       const char *options);
+/* The same from "matmul|conv TYPE SHAPE [OPTIONS]", which it cuts up. */
+void workload_parse(struct workload *work, char *text);
+/* Finds strides, sizes and scales anew, for a peer that has had to change a type. */
+void workload_lay_out(struct workload *work);
 
-/* Fills x and w, once the caller has provided the memory. */
+/* Fills x, w and the bias, once the caller has provided the memory. */
 void workload_fill(const struct workload *work);
+
+/*
+ * Returns the seconds from submit to result of a job that does @work *@repeats times, and
+ * checks the result. *@repeats first grows until the job takes @job_seconds.
+ */
+double workload_time(struct npu_device *dev, struct workload *work, unsigned int *repeats,
+		     double job_seconds, double seconds);
+
+/* npu_run(), for measure(). */
+void run_program(void *program);
 
 /* Exits unless a sample of y, corners included, equals a plain computation. */
 void workload_check(const struct workload *work);
