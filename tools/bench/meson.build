@@ -14,6 +14,7 @@ sharing_dep = declare_dependency(
 executable('npu-bench-sharing', 'sharing.c', 'sharing_trace.c', dependencies: [sharing_dep, m_dep])
 
 executable('npu-bench-packing', 'packing.c', dependencies: tool_dep)
+executable('npu-bench-waits', 'waits.c', dependencies: tool_dep)
 executable('npu-bench-wide', 'wide.c', dependencies: tool_dep)
 
 # run.py compiles the other peers, once it has fetched their libraries.

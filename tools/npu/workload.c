@@ -152,7 +152,9 @@ void workload_describe(struct workload *work, bool conv, const char *type, const
 		.step = 1,
 		.dilation = 1,
 		.groups = 1,
-		.x.type = is_float(w) ? w : is_gguf(w) ? NPU_F32 : NPU_U8,
+		.x.type = is_float(w) ? w :
+			  is_gguf(w)  ? NPU_F32 :
+					NPU_U8,
 		.w = { .type = w, .transposed = true },
 		.y.type = is_float(w) || is_gguf(w) ? NPU_F32 : NPU_S32,
 	};

@@ -91,7 +91,8 @@ void workload_fill(const struct workload *work)
 	fill(&work->x, !is_float(w->type));
 	fill(w, false);
 	fill(&work->bias, false);
-	for (size_t at = 0; is_gguf(w->type) && at < w->bytes; at += workload_storage[w->type].bytes)
+	for (size_t at = 0; is_gguf(w->type) && at < w->bytes;
+	     at += workload_storage[w->type].bytes)
 		set_scales(w->type, (uint8_t *)w->data + at);
 }
 

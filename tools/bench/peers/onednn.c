@@ -156,8 +156,8 @@ static dnnl_primitive_attr_t plan_stages(struct operation *op, const struct work
 	add_scale(op, stages, DNNL_ARG_DST, work->y_scale);
 	if (work->x_zero) {
 		DNNL(dnnl_primitive_attr_set_zero_points_mask(stages, DNNL_ARG_SRC, 0));
-		*(uint32_t *)add_scalar(op, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, NPU_S32) =
-			work->x_zero;
+		*(uint32_t *)add_scalar(op, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC,
+					NPU_S32) = work->x_zero;
 	}
 	return stages;
 }
