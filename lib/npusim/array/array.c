@@ -30,8 +30,10 @@ static int choose_isa(enum npusim_isa wanted, struct isa *isa, struct npusim_err
 		*isa = npusim_avx2_isa;
 	if (wanted == NPUSIM_ISA_AVX512) {
 		*isa = npusim_avx512_isa;
-		if (!__builtin_cpu_supports("avx512bf16"))
+		if (!__builtin_cpu_supports("avx512bf16")) {
 			isa->dot_bf16 = npusim_avx2_isa.dot_bf16;
+			isa->thin_bf16 = npusim_avx2_isa.thin_bf16;
+		}
 	}
 #endif
 	if (wanted > best)
@@ -129,8 +131,10 @@ enum npu_status npusim_array_load(struct npusim_array *array, const struct npu_c
 	}
 	array->count = count;
 	array->holds_sums = false;
-	for (unsigned int i = 0; i < array->threads; i++)
+	for (unsigned int i = 0; i < array->threads; i++) {
 		array->workspaces[i].staged.rows = 0;
+		array->workspaces[i].packed.rows = 0;
+	}
 	npusim_plan(array, commands);
 	return NPU_STATUS_OK;
 }

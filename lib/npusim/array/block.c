@@ -17,11 +17,44 @@ static uint32_t chunk_depth(const struct isa *isa, const struct layer *layer,
 			    const struct region *region)
 {
 	const struct layout *layout = &layer->layout;
-	bool small = region->rows <= FEW_ROWS && (region->rows > isa->strip_rows || !layer->packed);
+	bool small = region->rows <= FEW_ROWS &&
+		     (region->rows > isa->strip_rows || (!layer->packed && layer->w.across));
 	uint32_t bytes = small ? SMALL_CHUNK_BYTES : MAX_CHUNK_BYTES;
 	uint32_t depth = bytes / sizeof(panel_ints) << layout->line_shift;
 
 	return region->depth <= depth ? depth : whole_depth(layout, depth);
+}
+
+/* Packs a chunk of an ordinary w. One that fits whole stays packed for the next block of rows. */
+static struct tiles pack_chunk(const struct isa *isa, struct workspace *ws,
+			       const struct layer *layer, const struct span *span, bool first,
+			       struct trailer_lines *trailer)
+{
+	const struct layout *layout = &layer->layout;
+	uint64_t bytes = (uint64_t)howmany(layer->command->n, PANEL_COLUMNS) * layout->panel_bytes;
+	bool stays = span->depth == layer->command->k && bytes <= MAX_CHUNK_BYTES;
+	struct tiles to = { ws->panel_tiles,
+			    stays ? span->row / PANEL_COLUMNS * layout->panel_bytes : 0 };
+	uint8_t *lines = ws->panel + to.offset + (stays ? layout->data_bytes : 0);
+	struct span *packed = &ws->packed;
+	bool fresh;
+
+	if (!stays || packed->item != span->item || span->row - packed->row > packed->rows ||
+	    !packed->rows)
+		*packed = (struct span){ span->item, span->row };
+	fresh = span->row == packed->row + packed->rows;
+	if (fresh) {
+		if (first)
+			memset(ws->trailer[TRAILER_SUMS], 0, sizeof(panel_ints));
+		isa->pack(ws, layer, span, to);
+		packed->rows += stays ? PANEL_COLUMNS : 0;
+	}
+	for (unsigned int i = 0; i < trailer_lines(layout); i++, lines += layout->line_bytes) {
+		if (stays && fresh)
+			memcpy(lines, ws->trailer[i], layout->line_bytes);
+		trailer->lines[i] = stays ? (const int32_t *)lines : ws->trailer[i];
+	}
+	return to;
 }
 
 /* Finds a chunk of the region's panel, packing it if need be, and the panel's trailer if it is due. */
@@ -31,7 +64,6 @@ static struct tiles find_chunk(const struct isa *isa, struct workspace *ws,
 {
 	uint32_t panel = region->column / PANEL_COLUMNS, column = panel * PANEL_COLUMNS;
 	const struct layout *layout = &layer->layout;
-	struct tiles scratch = { ws->panel_tiles };
 	uint64_t start;
 
 	*trailer = (struct trailer_lines){ 0 };
@@ -40,12 +72,7 @@ static struct tiles find_chunk(const struct isa *isa, struct workspace *ws,
 					   MIN(layer->command->n - column, PANEL_COLUMNS), k,
 					   depth };
 
-		if (k == region->k)
-			memset(ws->trailer[TRAILER_SUMS], 0, sizeof(panel_ints));
-		isa->pack(ws, layer, &span, scratch);
-		for (unsigned int i = 0; i < trailer_lines(layout); i++)
-			trailer->lines[i] = ws->trailer[i];
-		return scratch;
+		return pack_chunk(isa, ws, layer, &span, k == region->k, trailer);
 	}
 
 	start = (uint64_t)panel * layout->panel_bytes - layer->first_byte;
@@ -77,6 +104,14 @@ static size_t plan_prefetch(struct strip *strip, uint32_t strips)
 	return bytes / strips;
 }
 
+static bool is_thin(const struct isa *isa, const struct strip *strip)
+{
+	const struct layer *layer = strip->layer;
+
+	return layer->command->n <= isa->thin_columns && strip->region->rows > isa->strip_rows &&
+	       !layer->layout.group && layer->layout.cell_bits >= 8;
+}
+
 /*
  * Runs a chunk on all rows, and if it is the @last writes them out. Unless they
  * are @kept from chunk to chunk, the sums reuse the same few cache lines.
@@ -88,15 +123,18 @@ static void run_strips(const struct isa *isa, struct workspace *ws, struct strip
 	kernel_fn *kernel = layer->sum == SUM_BF16 ? isa->dot_bf16 : isa->dot;
 	/* After a long sum, a strip's stores drain while the next is computed. */
 	uint32_t batch = strip->depth < SHORT_DEPTH ? OUTPUT_ROWS : 1;
-	uint32_t rows = strip->region->rows, written = 0;
+	uint32_t rows = strip->region->rows, written = 0, most = isa->strip_rows;
 
+	if (is_thin(isa, strip)) {
+		kernel = layer->sum == SUM_BF16 ? isa->thin_bf16 : isa->thin;
+		most = THIN_ROWS;
+	}
 	for (strip->row = 0; strip->row < rows; strip->ahead += prefetch_share) {
 		uint32_t left = rows - strip->row;
 		panel_ints *unwritten = &ws->sums[kept ? written : 0];
 
-		/* The last two strips share their rows, as a thin one is slow. */
-		strip->rows = left <= isa->strip_rows ? left :
-							MIN(isa->strip_rows, howmany(left, 2));
+		/* The last two strips share their rows, as a short one is slow. */
+		strip->rows = left <= most ? left : MIN(most, howmany(left, 2));
 		strip->x = ws->cells + (size_t)strip->row * layer->pitch;
 		strip->zeros = &ws->x_zeros[strip->row];
 		strip->sums = unwritten + (strip->row - written);

@@ -47,6 +47,7 @@ foreach isa, isa_args : array_isas
     'vector/pack.c',
     'vector/quantize.c',
     'vector/rowwise.c',
+    'vector/thin.c',
     c_args: vector_args + isa_args,
     include_directories: npusim_private,
     dependencies: uapi_dep,

@@ -36,6 +36,10 @@
 /* The most rows that the input stage handles together. */
 #define MAX_LANES 16
 
+/* The most rows in a strip of the thin kernels. */
+#define THIN_ROWS 48
+
+#define DEPTHWISE_PLANES 8   /* inputs that one lane can have in a pixel */
 #define DEPTHWISE_TAPS	 256 /* up to here, integer sums are exact in float32 */
 #define DEPTHWISE_PIXELS 28  /* output pixels computed together */
 
@@ -77,6 +81,8 @@ static inline bool is_inside(const struct axis *axis, int32_t pixel)
  * @out_width: Pixels in a row of the result.
  * @channels: Input channels of one group.
  * @compact: The taps along a row lie so close that all pixels between them are prepared.
+ * @words: A depthwise layer takes its channels four at a time.
+ * @planes: How many channels, or such words, each of its columns has.
  */
 struct window {
 	struct axis down;
@@ -84,6 +90,8 @@ struct window {
 	uint32_t out_width;
 	uint32_t channels;
 	bool compact;
+	bool words;
+	uint32_t planes;
 };
 
 /**
@@ -181,7 +189,7 @@ enum route {
  * @quantize: How x is quantized, or 0 if it is not.
  * @bias_type: The bias's type, or 0.
  * @packed: w is packed already.
- * @depthwise: Each column has one input channel of its own, and the kernel is small.
+ * @depthwise: Few columns share their few input channels, and the kernel is small.
  * @row_scales: x's scale differs from row to row.
  * @row_zeros: So does its zero point.
  * @needs_totals: The weights have a zero point, which multiplies the totals of x's rows.
@@ -323,6 +331,7 @@ struct output {
  * @mem: The client's memory, for this slice.
  * @overflow: A sum has not fitted int32.
  * @staged: What @cells holds. No rows if nothing.
+ * @packed: The columns that @panel holds, if an ordinary w fits there whole.
  * @cells: The staged rows of x.
  * @raw: Rows that could not be read in place.
  * @columns: Columns of w as cells, on their way into lines.
@@ -346,6 +355,7 @@ struct workspace {
 	struct npusim_mem *mem;
 	bool overflow;
 	struct span staged;
+	struct span packed;
 	uint8_t *cells;
 	uint8_t *raw;
 	uint8_t *columns;
@@ -366,7 +376,7 @@ struct workspace {
  * @x: The first row, staged.
  * @zeros: The rows' zero points.
  * @sums: Their sums.
- * @rows: How many there are: at most isa.strip_rows.
+ * @rows: How many there are: at most isa.strip_rows, or THIN_ROWS.
  * @column: The first column in the panel, a multiple of MIN_COLUMNS.
  * @columns: How many.
  * @k: Where in the staged rows to start.
@@ -407,6 +417,9 @@ typedef void kernel_fn(const struct strip *strip);
  * @slowness: How many times longer than with AVX-512 a sum takes.
  * @dot: The integer and block kernels.
  * @dot_bf16: The bfloat16 kernel.
+ * @thin_columns: Up to this n, the next two are faster.
+ * @thin: The kernel for 8-bit weights without groups, with rows in its lanes.
+ * @thin_bf16: The same for bfloat16.
  * @scan: Widens a range by @count floats in a row.
  * @measure: Widens workspace.ranges by a span of floats.
  * @stage: The input stage: fills workspace.cells and what goes with it.
@@ -422,6 +435,9 @@ struct isa {
 	uint32_t slowness;
 	kernel_fn *dot;
 	kernel_fn *dot_bf16;
+	uint32_t thin_columns;
+	kernel_fn *thin;
+	kernel_fn *thin_bf16;
 	void (*scan)(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
 		     struct range *range);
 	void (*measure)(struct workspace *ws, const struct matrix *matrix, const struct span *span);

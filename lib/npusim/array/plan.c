@@ -47,7 +47,23 @@ static bool fits_depthwise(const struct window *window)
 	uint64_t pixels = pixel_at(&window->across, DEPTHWISE_PIXELS, window->across.taps) +
 			  window->across.pad;
 
-	return window->compact && rows * pixels * sizeof(panel_floats) <= CELLS_BYTES;
+	return window->compact &&
+	       rows * (pixels + 1) * window->planes * sizeof(panel_floats) <= CELLS_BYTES;
+}
+
+/* Gathering patches for each of many small groups would take longer than their sums. */
+static bool choose_depthwise(struct layer *layer, uint32_t taps)
+{
+	struct window *window = &layer->window;
+	uint32_t columns = layer->group_columns;
+
+	window->words = layer->sum == SUM_INTEGER && layer->layout.cell_bits == 8 &&
+			!layer->quantize && !layer->needs_totals && window->channels % 4 == 0;
+	window->planes = window->channels / (window->words ? 4 : 1);
+	return layer->sum != SUM_BLOCK && window->planes && window->planes <= columns &&
+	       window->planes <= DEPTHWISE_PLANES && taps * window->planes <= DEPTHWISE_TAPS &&
+	       columns <= (window->words && taps > 1 ? 2 * MIN_COLUMNS : MIN_COLUMNS - 1) &&
+	       fits_depthwise(window);
 }
 
 static void decode_window(struct layer *layer)
@@ -72,9 +88,7 @@ static void decode_window(struct layer *layer)
 		return;
 	layer->x.window = window;
 	layer->group_columns = command->n / groups;
-	layer->depthwise = window->channels == 1 && groups == command->n && groups > 1 &&
-			   layer->sum != SUM_BLOCK && taps <= DEPTHWISE_TAPS &&
-			   fits_depthwise(window);
+	layer->depthwise = groups > 1 && choose_depthwise(layer, taps);
 }
 
 static enum route route_of(const struct npu_command *command, const struct npu_operand *x)
@@ -175,7 +189,8 @@ static uint64_t row_cycles(const struct isa *isa, const struct layer *layer)
 	uint64_t sum = k * (layer->sum == SUM_BF16 ? 8 : layer->sum == SUM_BLOCK ? 5 : 4) / 32;
 
 	if (layer->depthwise)
-		return vectors * (k * (layer->row_scales ? 4 : 1) + output) * isa->slowness;
+		return vectors * isa->slowness *
+		       ((layer->window.words ? k / 4 : k) * (layer->row_scales ? 4 : 1) + output);
 	if (layer->x.window) {
 		stagings = command->n / layer->group_columns;
 		vectors = MAX(vectors, stagings);

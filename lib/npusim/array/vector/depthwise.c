@@ -3,7 +3,12 @@
  * Depthwise convolution, where each lane has its own input. Pixels and weights
  * become float32 with their zero points applied, in which integer sums are exact.
  * The image rows under the kernel stay staged as it moves down.
+ *
+ * Small groups work alike. A staged pixel is then several planes, in which each
+ * lane has one more input of its group, and each plane counts as a tap. Bytes
+ * that come in fours stay bytes, and a plane has a word of them in each lane.
  */
+#include "dot.h"
 #include "vector.h"
 
 /* Output pixels whose sums are in registers together. */
@@ -22,6 +27,11 @@ _Static_assert(DEPTHWISE_PIXELS % PIXELS == 0, "a run is whole tiles");
  * @pixels: The staged pixels.
  * @taps: Which of those each tap sees for the first output pixel of a run.
  * @tensor: How x is quantized, if by tensor.
+ * @terms: How many @weights and @taps there are.
+ * @first_channel: The first input channel that the region's columns have.
+ * @channels: How many they have.
+ * @inputs: Which staged input among those is the first of each column.
+ * @starts: What each column's sum starts at.
  */
 struct depthwise {
 	struct workspace *ws;
@@ -31,6 +41,11 @@ struct depthwise {
 	panel_floats *pixels;
 	uint32_t taps[DEPTHWISE_TAPS];
 	struct quantizers tensor;
+	uint32_t terms;
+	uint32_t first_channel;
+	uint32_t channels;
+	panel_ints inputs;
+	panel_ints starts;
 };
 
 /* Where a tap comes in the sum: each pair has its odd element first. */
@@ -43,12 +58,13 @@ static void expand_weights(struct depthwise *work, struct tiles tiles,
 			   const struct trailer_lines *trailer)
 {
 	const struct layout *layout = &work->layer->layout;
-	uint32_t taps = work->region->depth;
+	bool as_is = work->layer->window.words;
+	uint32_t taps = work->terms;
 
 	for (uint32_t tap = 0; tap < taps; tap++) {
-		const uint8_t *line =
-			tile_bytes(tiles.table,
-				   tiles.offset + (tap >> layout->line_shift) * layout->line_bytes);
+		uint32_t index = as_is ? tap : tap >> layout->line_shift;
+		const uint8_t *line = tile_bytes(tiles.table,
+						 tiles.offset + index * layout->line_bytes);
 
 		for (uint32_t at = 0; at < work->region->columns; at += LANES) {
 			vs32 zero = layout->flags ? load(trailer->lines[TRAILER_ZERO_POINTS] + at) :
@@ -56,7 +72,9 @@ static void expand_weights(struct depthwise *work, struct tiles tiles,
 			vu32 words = (vu32)load(line + 4 * at);
 			vf32 value;
 
-			if (layout->cell_bits == 16)
+			if (as_is)
+				value = (vf32)words;
+			else if (layout->cell_bits == 16)
 				value = (vf32)(words >> tap % 2 * 16 << 16);
 			else if (layout->cell_bits == 8)
 				value = to_float(((vs32)(words << (24 - tap % 4 * 8)) >> 24) -
@@ -95,64 +113,98 @@ INLINE void float_step(size_t at, size_t count, float *to, const uint8_t *from,
 	store(to + at, (vs32)value);
 }
 
-/* Stages @count pixels of image row @y, from pixel @x on. */
-static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t y, int32_t x,
-			 int32_t count)
+/* Converts @count pixels of image row @y, from pixel @x on, with their channels in a row. */
+static void read_pixels(const struct depthwise *work, panel_floats *to, int32_t y, int32_t x,
+			int32_t count)
 {
 	const struct matrix *image = &work->layer->x;
 	const struct window *window = image->window;
-	const uint32_t columns = work->region->columns, size = image->size;
+	const uint32_t channels = work->channels, size = image->size, planes = window->planes;
 	const int32_t flip = -lowest_of(image->type), zero = image->operand->zero_point + flip;
 	const int32_t end = is_inside(&window->down, y) ? window->across.size : 0;
 	uint64_t stride = image->stride;
 	uint64_t va = row_address(image, work->region->item, (int64_t)y * window->across.size + x) +
-		      work->region->column * size;
+		      work->first_channel * size;
 	struct port port = port_of(work->ws->mem);
-	panel_floats bounce;
+	const vs32 padding = splat(window->words ? zero * EACH_BYTE : 0);
+	panel_floats bounce[DEPTHWISE_PLANES];
 
-	for (int32_t i = 0; i < count; i++, va += stride) {
+	for (int32_t i = 0; i < count; i++, va += stride, to += planes) {
+		float *values = (float *)to;
 		const uint8_t *from;
 
 		if (x + i < 0 || x + i >= end) {
-			UNROLLED
-			for (uint32_t at = 0; at < PANEL_COLUMNS; at += LANES)
-				store(&to[i][at], (vs32){});
+			for (uint32_t at = 0; at < planes * PANEL_COLUMNS; at += LANES)
+				store(values + at, padding);
 			continue;
 		}
-		from = port_view(&port, va, columns * size, bounce);
-		if (size == 1)
-			BY_VECTORS(columns, integer_step, to[i], from, flip, zero);
+		from = port_view(&port, va, channels * size, bounce);
+		if (window->words)
+			copy_bytes((uint8_t *)values, from, channels, flip);
+		else if (size == 1)
+			BY_VECTORS(channels, integer_step, values, from, flip, zero);
 		else
-			BY_VECTORS(columns, float_step, to[i], from, work);
+			BY_VECTORS(channels, float_step, values, from, work);
 	}
 }
 
-/* Pixels past @count are computed from whatever is staged there, and never written out. */
-INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stride)
+static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t y, int32_t x,
+			 int32_t count)
 {
-	const uint32_t taps = work->region->depth, columns = work->region->columns;
-	const bool integers = work->layer->sum == SUM_INTEGER;
+	const uint32_t planes = work->layer->window.planes;
+	panel_floats *read = (panel_floats *)work->ws->link;
+
+	if (work->layer->group_columns == 1) {
+		read_pixels(work, to, y, x, count);
+		return;
+	}
+	read_pixels(work, read, y, x, count);
+	for (uint32_t at = 0; at < work->region->columns; at += LANES) {
+		const float *from = (const float *)read + work->inputs[at];
+		const vs32 index = load(&work->inputs[at]) - work->inputs[at];
+
+		for (uint32_t i = 0; i < count * planes; i += planes)
+			for (uint32_t plane = 0; plane < planes; plane++)
+				store(&to[i + plane][at],
+				      pick_words(from + i * PANEL_COLUMNS, index + (int32_t)plane));
+	}
+}
+
+INLINE vs32 add_product(vs32 sum, vs32 x, vs32 w, bool words)
+{
+	return words ? dot_bytes(sum, x, w) : (vs32)fused((vf32)x, (vf32)w, (vf32)sum);
+}
+
+/* Pixels past @count are computed from whatever is staged there, and never written out. */
+INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stride, bool words)
+{
+	const uint32_t taps = work->terms, columns = work->region->columns;
+	const bool integers = work->layer->sum == SUM_INTEGER && !words;
 	panel_ints *out = work->ws->sums;
 
 	for (uint32_t first = 0; first < count; first += PIXELS) {
 		for (uint32_t at = 0; at < columns; at += LANES) {
-			vf32 sums[PIXELS] = {};
+			vs32 sums[PIXELS];
 
+			UNROLLED
+			for (uint32_t i = 0; i < PIXELS; i++)
+				sums[i] = load(&work->starts[at]);
 			for (uint32_t tap = 0; tap < taps; tap++) {
 				const float *pixel =
 					work->pixels[work->taps[tap] + first * stride] + at;
-				vf32 w = (vf32)load(&work->weights[tap][at]);
+				vs32 w = load(&work->weights[tap][at]);
 
 				UNROLLED
 				for (uint32_t i = 0; i < PIXELS; i++)
-					sums[i] = fused((vf32)load(pixel +
+					sums[i] = add_product(sums[i],
+							      load(pixel +
 								   i * stride * PANEL_COLUMNS),
-							w, sums[i]);
+							      w, words);
 			}
 			UNROLLED
 			for (uint32_t i = 0; i < PIXELS; i++)
 				store(&out[first + i][at],
-				      integers ? to_integer(sums[i]) : (vs32)sums[i]);
+				      integers ? to_integer((vf32)sums[i]) : sums[i]);
 		}
 	}
 }
@@ -161,7 +213,7 @@ INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stri
 static void sum_patches(const struct depthwise *work, uint32_t count, size_t stride,
 			const int32_t *scales)
 {
-	const uint32_t taps = work->region->depth;
+	const uint32_t taps = work->terms;
 
 	for (uint32_t i = 0; i < count; i++) {
 		for (uint32_t at = 0; at < work->region->columns; at += LANES) {
@@ -193,7 +245,7 @@ static void sum_run(const struct depthwise *work, uint32_t count,
 		    const struct trailer_lines *trailer)
 {
 	const struct layer *layer = work->layer;
-	size_t stride = layer->window.across.stride;
+	size_t stride = layer->window.across.stride * layer->window.planes;
 
 	if (layer->quantize == NPU_QUANT_ROW) {
 		sum_patches(work, count, stride, trailer->lines[TRAILER_SCALES]);
@@ -201,10 +253,12 @@ static void sum_run(const struct depthwise *work, uint32_t count,
 	}
 	if (layer->sum == SUM_BF16)
 		set_flushing(true);
-	if (stride == 1)
-		sum_pixels(work, count, 1);
+	if (layer->window.words)
+		sum_pixels(work, count, stride, true);
+	else if (stride == 1)
+		sum_pixels(work, count, 1, false);
 	else
-		sum_pixels(work, count, stride);
+		sum_pixels(work, count, stride, false);
 	if (layer->sum == SUM_BF16)
 		set_flushing(false);
 }
@@ -217,7 +271,9 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 	const struct region *region = work->region;
 	const uint32_t slots = MAX((down->taps - 1) * down->dilation + 1, 1),
 		       width = window->out_width, end = region->row + region->rows;
-	const uint32_t pitch = pixel_at(across, DEPTHWISE_PIXELS, across->taps) + across->pad;
+	const uint32_t planes = window->planes;
+	const uint32_t pitch = (pixel_at(across, DEPTHWISE_PIXELS, across->taps) + across->pad) *
+			       planes;
 	/* Which image row each slot holds, for a run that starts at @start and has @count pixels. */
 	int32_t held[CELLS_BYTES / sizeof(panel_floats) / DEPTHWISE_PIXELS];
 	uint32_t start = 0, count = 0;
@@ -243,13 +299,31 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 						     x + 1);
 			held[slot] = y;
 			for (int32_t i = 0; i < across->taps; i++)
-				work->taps[place_of(tap++, region->depth)] = slot * pitch +
-									     i * across->dilation;
+				for (uint32_t plane = 0; plane < planes; plane++)
+					work->taps[place_of(tap++, work->terms)] =
+						slot * pitch + i * across->dilation * planes +
+						plane;
 		}
 		sum_run(work, count, trailer);
 		write_output(work->ws, work->layer, region, first - region->row, count,
 			     work->ws->sums);
 	}
+}
+
+static void find_inputs(struct depthwise *work, const struct trailer_lines *trailer)
+{
+	const struct layer *layer = work->layer;
+	const struct window *window = &layer->window;
+	const uint32_t column = work->region->column, each = layer->group_columns;
+	const int32_t zero = layer->x.operand->zero_point - lowest_of(layer->x.type);
+
+	work->terms = window->down.taps * window->across.taps * window->planes;
+	work->first_channel = column / each * window->channels;
+	work->channels = howmany(column % each + work->region->columns, each) * window->channels;
+	for (uint32_t i = 0; each > 1 && i < PANEL_COLUMNS; i++)
+		work->inputs[i] = (column % each + i) / each * window->planes;
+	for (uint32_t at = 0; window->words && at < work->region->columns; at += LANES)
+		store(&work->starts[at], load(trailer->lines[TRAILER_SUMS] + at) * -zero);
 }
 
 void run_depthwise(struct workspace *ws, const struct layer *layer, const struct region *region,
@@ -264,6 +338,7 @@ void run_depthwise(struct workspace *ws, const struct layer *layer, const struct
 		quantizers_of((struct ranges){ splat(layer->range.high), splat(layer->range.low) },
 			      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8);
 	ws->x_scales[0] = layer->quantize ? work.tensor.scale[0] : scale_of(layer->x.operand);
+	find_inputs(&work, trailer);
 	expand_weights(&work, weights, trailer);
 	set_up_output(ws, layer, region, trailer,
 		      layer->quantize == NPU_QUANT_ROW ? SUMS_REAL :

@@ -81,29 +81,32 @@ static void fetch_along(struct workspace *ws, const struct matrix *matrix, const
 	}
 }
 
-/* @size is 0 for nibbles. */
+/* @size is 0 for nibbles. Small elements are joined into words first, to transpose less. */
 INLINE void fetch_across(const struct npusim_mem *mem, uint64_t va, uint64_t stride, uint32_t count,
 			 uint32_t depth, uint8_t *to, size_t pitch, size_t size)
 {
-	size_t bytes = size ? count * size : howmany(count, 2), cell = MAX(size, 1);
+	const size_t bytes = size ? count * size : howmany(count, 2), cell = MAX(size, 1);
 	struct port port = port_of(mem);
 
-	for (uint32_t k = 0; k < depth; k += LANES) {
+	for (uint32_t k = 0; k < depth; to += VECTOR_BYTES) {
 		vs32 square[LANES], bounce;
 
-		for (uint32_t i = 0; i < LANES; i++, va += stride) {
-			const uint8_t *from;
+		for (uint32_t i = 0; i < LANES; i++) {
+			vs32 words = {};
 
-			square[i] = (vs32){};
-			if (k + i >= depth)
-				continue;
-			from = port_view(&port, va, bytes, &bounce);
-			square[i] = size ? load_lanes(from, size, count) :
-					   load_nibbles(from, count);
+			UNROLLED
+			for (uint32_t at = 0; at < 4 && k < depth; at += cell, k++, va += stride) {
+				const uint8_t *from = port_view(&port, va, bytes, &bounce);
+
+				words |= (vs32)((vu32)(size ? load_lanes(from, size, count) :
+							      load_nibbles(from, count))
+						<< 8 * at);
+			}
+			square[i] = words;
 		}
 		transpose(square);
 		for (uint32_t i = 0; i < count; i++)
-			store_lanes(to + i * pitch + k * cell, square[i], cell, LANES);
+			store(to + i * pitch, square[i]);
 	}
 }
 

@@ -357,6 +357,7 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 		   row_scales = layer->row_scales && output->state != SUMS_REAL;
 	const uint64_t stride = layer->y.stride, columns = region->columns,
 		       size = columns * layer->y.size;
+	const bool more = !on_chip && region->column + columns < command->n;
 	uint64_t va = place_of(layer, region, first);
 	const int32_t zero = output->careful ? 0 : output->zero;
 	struct port port = port_of(ws->mem);
@@ -371,7 +372,15 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 
 		row.to = on_chip ? ws->link + va :
 				   port_open(&port, va, size, row.accumulate, bounce);
-		BY_VECTORS(columns, output_step, &row, route);
+		if (more)
+			prefetch_next_panel(row.to, plain ? sizeof(float) : layer->y.size);
+		if (plain && columns == PANEL_COLUMNS) {
+			UNROLLED
+			for (size_t at = 0; at < PANEL_COLUMNS; at += LANES)
+				output_step(at, LANES, &row, route);
+		} else {
+			BY_VECTORS(columns, output_step, &row, route);
+		}
 		port_commit(&port, va, size, row.to, bounce);
 	}
 	if (route == ROUTE_S32 && !plain)

@@ -224,53 +224,100 @@ static void pack_columns(struct workspace *ws, const struct layer *layer, const 
 	}
 }
 
+INLINE void transpose_step(size_t at, size_t size, struct writer *writer, const struct rows *rows,
+			   int32_t flip)
+{
+	const vs32 flips = splat(flip), inside = load_bytes(&flips, size);
+	vs32 square[LANES], totals = {};
+
+	UNROLLED
+	for (uint32_t i = 0; i < LANES; i++)
+		square[i] = load_bytes(rows->from[i] + at, size) ^ inside;
+	transpose(square);
+	UNROLLED
+	for (uint32_t i = 0; i < LANES; i++) {
+		if (4 * i >= size)
+			break;
+		totals += dot_bytes((vs32){}, splat(EACH_BYTE), square[i]);
+		put_line(writer, square[i]);
+	}
+	writer->totals += totals;
+}
+
+/* Where a stored row runs along k and its elements are cells but for a shift, it needs no copy. */
+static void transpose_columns(struct workspace *ws, const struct layer *layer,
+			      const struct span *span, struct tiles to)
+{
+	const size_t bytes = span->depth * layer->w.size;
+	const int32_t flip = layer->w.size == 1 ? (uint8_t)layer->layout.shift * EACH_BYTE : 0;
+
+	for (uint32_t first = 0; first < span->rows; first += LANES) {
+		struct writer writer = { { to.table, to.offset + 4 * first },
+					 layer->layout.line_bytes,
+					 load(&ws->trailer[TRAILER_SUMS][first]) };
+		struct rows rows;
+
+		fetch_rows(ws, &layer->w, span, first, ws->raw, RAW_PITCH(bytes), &rows);
+		for (uint32_t i = rows.count; i < LANES; i++)
+			rows.from[i] = rows.from[0];
+		IN_STEPS_OF(VECTOR_BYTES, bytes, transpose_step, &writer, &rows, flip);
+		store(&ws->trailer[TRAILER_SUMS][first], writer.totals);
+	}
+}
+
+/* Up to @count elements, from @at on, as cells but for the shift. */
+INLINE vu32 load_cells(const uint8_t *row, size_t at, enum npu_element type, size_t count)
+{
+	if (type == NPU_ELEM_U8)
+		return (vu32)load_lanes(row + at, 1, count);
+	if (type == NPU_ELEM_BF16)
+		return (vu32)load_lanes(row + 2 * at, 2, count);
+	return (vu32)to_bf16(load_floats(row, at, type, count));
+}
+
 /* Where a stored row runs along n and needs no scales found, lines are a few rows interleaved. */
 INLINE void pack_rows(struct workspace *ws, const struct layer *layer, const struct span *span,
 		      struct tiles to, enum npu_element type)
 {
-	const uint32_t size = type_in(type, BYTE_TYPES) ? 1 : float_size(type),
-		       per_line = size == 1 ? 4 : 2;
-	uint64_t va = row_address(&layer->w, span->item, span->k) + span->row * size,
-		 stride = layer->w.stride;
-	uint32_t columns = span->rows, depth = span->depth, line_bytes = layer->layout.line_bytes;
-	int32_t flip = (uint8_t)layer->layout.shift;
+	const uint32_t size = type == NPU_ELEM_U8 ? 1 : float_size(type), columns = span->rows;
+	const uint32_t per_line = size == 1 ? 4 : 2, line_bytes = layer->layout.line_bytes;
+	const uint32_t flip = size == 1 ? (uint8_t)layer->layout.shift * EACH_BYTE : 0;
+	const uint64_t stride = layer->w.stride, depth = span->depth;
+	uint64_t va = row_address(&layer->w, span->item, span->k) + span->row * size;
+	vs32 totals[PANEL_COLUMNS / LANES];
 	struct port port = port_of(ws->mem);
+	panel_ints bounce[4], padding;
 
+	memcpy(totals, ws->trailer[TRAILER_SUMS], sizeof(totals));
+	memset(padding, (uint8_t)flip, sizeof(padding));
 	for (uint32_t k = 0; k < depth; k += per_line, to.offset += line_bytes) {
 		uint8_t *line = tile_bytes(to.table, to.offset);
 		const uint8_t *from[4];
-		panel_ints bounce[4];
 
 		UNROLLED
-		for (uint32_t i = 0; i < per_line; i++, va += stride)
+		for (uint32_t i = 0; i < per_line; i++, va += stride) {
 			from[i] = k + i < depth ? port_view(&port, va, columns * size, bounce[i]) :
-						  NULL;
-		for (uint32_t at = 0; at < columns; at += LANES) {
-			int32_t *totals = &ws->trailer[TRAILER_SUMS][at];
+						  (const uint8_t *)padding;
+			prefetch_next_panel(from[i], size);
+		}
+		UNROLLED
+		for (uint32_t at = 0; at < PANEL_COLUMNS; at += LANES) {
 			vu32 words = {};
 
+			if (at >= columns)
+				break;
 			UNROLLED
-			for (uint32_t i = 0; i < per_line; i++) {
-				if (!from[i])
-					break;
-				if (size == 1)
-					words |= (vu32)(load_lanes(from[i] + at, 1, columns - at) ^
-							flip)
-						 << 8 * i;
-				else if (type == NPU_ELEM_BF16)
-					words |= (vu32)load_lanes(from[i] + 2 * at, 2, columns - at)
-						 << 16 * i;
-				else
-					words |= (vu32)to_bf16(load_floats(from[i], at, type,
-									   columns - at))
-						 << 16 * i;
-			}
+			for (uint32_t i = 0; i < per_line; i++)
+				words |= load_cells(from[i], at, type, columns - at)
+					 << 32 / per_line * i;
+			words ^= flip;
 			store(line + 4 * at, (vs32)words);
 			if (size == 1)
-				store(totals,
-				      dot_bytes(load(totals), splat(EACH_BYTE), (vs32)words));
+				totals[at / LANES] = dot_bytes(totals[at / LANES], splat(EACH_BYTE),
+							       (vs32)words);
 		}
 	}
+	memcpy(ws->trailer[TRAILER_SUMS], totals, sizeof(totals));
 }
 
 void pack_span(struct workspace *ws, const struct layer *layer, const struct span *span,
@@ -284,6 +331,9 @@ void pack_span(struct workspace *ws, const struct layer *layer, const struct spa
 		read_columns(ws, layer, span);
 	if (interleaves && type_in(type, BYTE_TYPES))
 		pack_rows(ws, layer, span, to, NPU_ELEM_U8);
+	else if (!layer->w.across && !layout->group &&
+		 (type_in(type, BYTE_TYPES) || (type == NPU_ELEM_BF16 && layout->cell_bits == 16)))
+		transpose_columns(ws, layer, span, to);
 	else if (!interleaves || layout->cell_bits != 16)
 		pack_columns(ws, layer, span, to);
 	else if (type == NPU_ELEM_BF16)

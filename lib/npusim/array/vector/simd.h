@@ -408,6 +408,25 @@ INLINE vs32 look_up(const uint8_t *table, vs32 index)
 #endif
 }
 
+/* Lane i is @words[@index[i]]. With AVX-512, two vectors are read, and hold all that it can be. */
+INLINE vs32 pick_words(const void *words, vs32 index)
+{
+#ifdef ISA_AVX512
+	return (vs32)_mm512_permutex2var_epi32((vnative)load(words), (vnative)index,
+					       (vnative)load((const int32_t *)words + LANES));
+#elif defined(ISA_AVX2)
+	return (vs32)_mm256_i32gather_epi32(words, (vnative)index, 4);
+#else
+	for (int i = 0; i < LANES; i++) {
+		int32_t word;
+
+		memcpy(&word, (const int32_t *)words + index[i], sizeof(word));
+		index[i] = word;
+	}
+	return index;
+#endif
+}
+
 INLINE vs32 even_lanes(vs32 a, vs32 b)
 {
 	return __builtin_shufflevector(a, b, EVEN_LANES);

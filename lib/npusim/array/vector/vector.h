@@ -25,7 +25,10 @@
 #define quantize_groups ISA(quantize_groups)
 #define convert_to_bf16 ISA(convert_to_bf16)
 
-kernel_fn run_kernel, run_bf16_kernel;
+#define run_thin_kernel	     ISA(run_thin_kernel)
+#define run_thin_bf16_kernel ISA(run_thin_bf16_kernel)
+
+kernel_fn run_kernel, run_bf16_kernel, run_thin_kernel, run_thin_bf16_kernel;
 void scan_floats(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
 		 struct range *range);
 void measure_span(struct workspace *ws, const struct matrix *matrix, const struct span *span);
@@ -192,6 +195,13 @@ INLINE void store_floats(uint8_t *row, size_t at, vf32 value, enum npu_element t
 			    type == NPU_ELEM_BF16 ? to_bf16(value) :
 						    to_half((vf32)canonical(value)),
 			    2, count);
+}
+
+/* A panel's rows lie far apart, so the host does not see that the next panel follows each. */
+INLINE void prefetch_next_panel(const uint8_t *row, size_t size)
+{
+	for (size_t at = PANEL_COLUMNS * size; at < 2 * PANEL_COLUMNS * size; at += CACHE_LINE)
+		__builtin_prefetch(row + at + CACHE_LINE - 1, 0, 2);
 }
 
 /* Calls @step(at, count, ...) over @length elements. Only the last count is not the constant @width. */
