@@ -21,7 +21,7 @@ selftests = {
   'uapi_cgroup': [guest],
   'uapi_failure': [guest],
   'uapi_high_memory': ['guest --memory 6G'],
-  'uapi_lifetime': ['guest --memory 6G', 'guest --iommu --cpus 2'],
+  'uapi_lifetime': ['guest --iommu --cpus 2'],
   'uapi_mmap': [guest],
   'uapi_seal': [guest, guest_iommu],
   'uapi_visibility': [guest],

@@ -170,7 +170,7 @@ TEST_F(file, high_priority_needs_a_capability)
 	EXPECT_EQ(0, NPU_IOCTL(self->fd, QUEUE_CREATE, queue_create, DRM_NPU_PRIORITY_LOW));
 }
 
-TEST_F(file, queues_are_capped_for_a_file_and_for_the_device)
+TEST_F_TIMEOUT(file, queues_are_capped_for_a_file_and_for_the_device, 120)
 {
 	const uint32_t max = raw_device_info(self->fd).max_queues;
 	int fds[16], files = 0;

@@ -229,9 +229,14 @@ TEST_F(device, job_that_accumulates_goes_on_exactly_through_resets)
 	int fence = raw_fence(&self->raw, self->raw.queue.id);
 	int resets = 0;
 
-	for (; !raw_is_complete(&self->raw.queue, job); resets++) {
+	/* Each reset waits for the job to have moved on, however slow the host is. */
+	for (; resets < 10 && !raw_is_complete(&self->raw.queue, job); resets++) {
+		const volatile int32_t *first = y.map;
+		const int32_t seen = *first;
+
+		while (*first == seen && !raw_is_complete(&self->raw.queue, job))
+			usleep(1000);
 		ASSERT_EQ(0, reset_device());
-		usleep(10000);
 	}
 	EXPECT_GT(resets, 1);
 	EXPECT_EQ(1, sync_file_status(fence));
