@@ -33,4 +33,5 @@ layout uapi/*/*.h >"$dir/uapi.txt"
 layout npu.h >"$dir/libnpu.txt"
 abidw --headers-dir lib/npu/include --drop-private-types --exported-interfaces-only \
 	--drop-undefined-syms --no-corpus-path --no-comp-dir-path --no-show-locs --no-elf-needed \
-	--type-id-style hash --out-file "$dir/libnpu.abi" build/meson/lib/npu/libnpu.so
+	--suppressions tests/abi/private.suppr --type-id-style hash \
+	--out-file "$dir/libnpu.abi" build/meson/lib/npu/libnpu.so
