@@ -98,8 +98,10 @@ static void write_terms(const struct workspace *ws, const struct layer *layer, u
 		vs32 lengths =
 			min_signed(splat(group),
 				   (int32_t)depth - ((int32_t)first + lane_numbers()) * group);
-		vs32 total = sum_cells(cells + first * group, group, groups - first, group, true) -
-			     lengths * ws->x_zeros[row];
+		const uint8_t *from = cells + first * group;
+		vs32 sums = group == COMMON_GROUP ? sum_cells(from, COMMON_GROUP, groups - first, COMMON_GROUP, true) :
+						    sum_cells(from, group, groups - first, group, true);
+		vs32 total = sums - lengths * ws->x_zeros[row];
 		vf32 scale = scales ? (vf32)load(scales + first) : splat_float(ws->x_scales[row]);
 
 		store(terms + term_offset(first, TERM_SCALE), (vs32)scale);

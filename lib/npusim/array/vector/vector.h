@@ -65,6 +65,9 @@ void fetch_rows(struct workspace *ws, const struct matrix *matrix, const struct 
 void decode_gguf(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
 		 float *scales, float *offsets);
 
+/* The group of most models. Loops over so few elements are worth unrolling. */
+#define COMMON_GROUP 32
+
 /* How sets of floats become integers. */
 enum rule {
 	RULE_S8,
