@@ -11,7 +11,7 @@
 #define SHORT_DEPTH 256
 #define OUTPUT_ROWS 24
 /* How far ahead a lone strip prefetches. */
-#define STREAM_DISTANCE (4 * KIB)
+#define STREAM_DISTANCE (8 * KIB)
 
 static uint32_t chunk_depth(const struct isa *isa, const struct layer *layer,
 			    const struct region *region)
@@ -128,8 +128,11 @@ static void run_strips(const struct isa *isa, struct workspace *ws, struct strip
 	if (is_thin(isa, strip)) {
 		kernel = layer->sum == SUM_BF16 ? isa->thin_bf16 : isa->thin;
 		most = THIN_ROWS;
+	} else if (last && !kept && isa->dot_and_output && rows >= isa->strip_rows) {
+		written = isa->dot_and_output(ws, strip, prefetch_share);
+		strip->ahead += written / isa->strip_rows * prefetch_share;
 	}
-	for (strip->row = 0; strip->row < rows; strip->ahead += prefetch_share) {
+	for (strip->row = written; strip->row < rows; strip->ahead += prefetch_share) {
 		uint32_t left = rows - strip->row;
 		panel_ints *unwritten = &ws->sums[kept ? written : 0];
 

@@ -420,6 +420,8 @@ typedef void kernel_fn(const struct strip *strip);
  * @thin_columns: Up to this n, the next two are faster.
  * @thin: The kernel for 8-bit weights without groups, with rows in its lanes.
  * @thin_bf16: The same for bfloat16.
+ * @dot_and_output: Optional. If the output stage has little to do, runs the whole of
+ *	k on some first rows of the strip's region and writes them. Returns how many.
  * @scan: Widens a range by @count floats in a row.
  * @measure: Widens workspace.ranges by a span of floats.
  * @stage: The input stage: fills workspace.cells and what goes with it.
@@ -438,6 +440,8 @@ struct isa {
 	uint32_t thin_columns;
 	kernel_fn *thin;
 	kernel_fn *thin_bf16;
+	uint32_t (*dot_and_output)(struct workspace *ws, const struct strip *strip,
+				   size_t prefetch_share);
 	void (*scan)(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
 		     struct range *range);
 	void (*measure)(struct workspace *ws, const struct matrix *matrix, const struct span *span);

@@ -219,7 +219,7 @@ static void choose_blocks(struct npusim_array *array)
 					     layer->y.on_chip ? (uint32_t)layer->y.stride : 0));
 	}
 	if (weights <= SMALL_WEIGHTS)
-		rows = MIN(rows, array->layers->pitch <= SHORT_PITCH ? 2 * SMALL_ROWS : SMALL_ROWS);
+		rows = MIN(rows, array->layers->pitch <= SHORT_PITCH ? MAX_BLOCK_ROWS : SMALL_ROWS);
 
 	/* A slice is at least one block by one panel, or by all of a chain. */
 	if (array->count == 1)

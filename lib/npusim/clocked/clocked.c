@@ -96,6 +96,7 @@ struct npusim_clocked *npusim_clocked_create(const struct npusim_config *config,
 	array->isa.dot = kernel;
 	array->isa.dot_bf16 = kernel;
 	array->isa.output = output;
+	array->isa.dot_and_output = NULL;
 	array->isa.depthwise = NULL;
 	array->isa.thin_columns = 0;
 	return clocked;

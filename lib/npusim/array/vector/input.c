@@ -99,8 +99,10 @@ static void write_terms(const struct workspace *ws, const struct layer *layer, u
 			min_signed(splat(group),
 				   (int32_t)depth - ((int32_t)first + lane_numbers()) * group);
 		const uint8_t *from = cells + first * group;
-		vs32 sums = group == COMMON_GROUP ? sum_cells(from, COMMON_GROUP, groups - first, COMMON_GROUP, true) :
-						    sum_cells(from, group, groups - first, group, true);
+		vs32 sums = group == COMMON_GROUP ?
+				    sum_cells(from, COMMON_GROUP, groups - first, COMMON_GROUP,
+					      true) :
+				    sum_cells(from, group, groups - first, group, true);
 		vs32 total = sums - lengths * ws->x_zeros[row];
 		vf32 scale = scales ? (vf32)load(scales + first) : splat_float(ws->x_scales[row]);
 

@@ -11,6 +11,9 @@ const struct isa ISA(isa) = {
 	.thin_columns = LANES / 2,
 	.thin = run_thin_kernel,
 	.thin_bf16 = run_thin_bf16_kernel,
+#if TILE_VECTORS * LANES == PANEL_COLUMNS
+	.dot_and_output = run_kernel_and_output,
+#endif
 	.scan = scan_floats,
 	.measure = measure_span,
 	.stage = stage_span,

@@ -4,7 +4,7 @@
  * each size of tile, so that all its sums stay in registers.
  */
 #include "dot.h"
-#include "vector.h"
+#include "output.h"
 
 enum cells {
 	BYTES,
@@ -18,12 +18,14 @@ enum cells {
  * @vectors: Its vectors of columns.
  * @cells: The weights' cells.
  * @blocks: It takes a block sum, in which x has the signed bytes.
+ * @cached: Its weights are few and often used, so it does not prefetch.
  */
 struct tile {
 	int rows;
 	int vectors;
 	enum cells cells;
 	bool blocks;
+	bool cached;
 };
 
 /* A kernel's way through the lines, in its own columns, and through those that it prefetches. */
@@ -65,7 +67,8 @@ INLINE const uint8_t *next_line(struct cursor *cursor, struct tile tile)
 
 	UNROLLED
 	for (int at = 0; at < tile.vectors * VECTOR_BYTES; at += CACHE_LINE)
-		__builtin_prefetch((const void *)(ahead + at), 0, 2);
+		if (!tile.cached)
+			__builtin_prefetch((const void *)(ahead + at), 0, 2);
 	cursor->offset += cursor->line_bytes;
 	cursor->ahead += cursor->ahead_step;
 	return line;
@@ -366,3 +369,104 @@ void run_bf16_kernel(const struct strip *strip)
 	if (!DOT_BF16_FLUSHES)
 		set_flushing(false);
 }
+
+#if TILE_VECTORS * LANES == PANEL_COLUMNS
+/*
+ * A short int8 sum takes no longer than its trip through memory to the output
+ * stage. Here the sums start at the columns' terms and leave from the registers,
+ * while the next strip's are begun.
+ */
+INLINE void finishing_kernel(struct workspace *ws, const struct strip *strip, uint32_t rows,
+			     size_t prefetch_share, enum route route, struct tile tile)
+{
+	const struct layer *layer = strip->layer;
+	const struct output *output = &ws->output;
+	const size_t pitch = layer->pitch, depth = strip->depth, stride = layer->y.stride;
+	const size_t size = strip->columns * layer->y.size, span = (TILE_ROWS - 1) * stride + size;
+	const struct byte_range bounds = byte_range_of(output, layer), *range = &bounds;
+	struct cursor start = start_cursor(strip, strip->column);
+	uint8_t *link = layer->y.on_chip ? ws->link : NULL;
+	uint64_t va = place_of(layer, strip->region, 0);
+	struct port port = port_of(ws->mem);
+	const uint8_t *x = ws->cells;
+
+	for (uint32_t first = 0; first < rows; first += TILE_ROWS) {
+		uint8_t *whole = link		       ? link + va :
+				 span <= page_rest(va) ? port_direct(&port, va, span) :
+							 NULL;
+		struct cursor cursor = start;
+		uint8_t *to[TILE_ROWS];
+		tile_sums sums;
+
+		FOR_ROWS(row, tile)
+			to[row] = whole ? whole + row * stride :
+					  port_open(&port, va + row * stride, size, false,
+						    ws->sums[row]);
+		FOR_ROWS(row, tile)
+			FOR_VECTORS(v, tile)
+				sums[row][v] = load(&output->terms[v * LANES]);
+		add_lines(sums, x, x + depth, pitch, &cursor, tile);
+		/* Keeps what follows in memory until now: the sums have needed every register. */
+		__asm__ volatile("" : "+r"(range) : : "memory");
+
+		FOR_ROWS(row, tile) {
+			if (route == ROUTE_NEAREST_EVEN) {
+				store_masked(to[row],
+					     requantize(sums[row], (const vf32 *)output->factors,
+							tile.vectors, range),
+					     size);
+				continue;
+			}
+			FOR_VECTORS(v, tile)
+				store_masked(to[row] + v * VECTOR_BYTES, sums[row][v],
+					     v < tile.vectors - 1 ? VECTOR_BYTES :
+								    size - v * VECTOR_BYTES);
+		}
+		for (int row = 0; !whole && row < TILE_ROWS; row++)
+			port_commit(&port, va + row * stride, size, to[row], ws->sums[row]);
+		x += TILE_ROWS * pitch;
+		va += TILE_ROWS * stride;
+		start.ahead += prefetch_share;
+	}
+}
+
+/* clang-format off */
+#define DEFINE_FINISHING(route, vectors)							\
+	static __attribute__((noinline)) void finishing_##route##_##vectors(			\
+		struct workspace *ws, const struct strip *strip, uint32_t rows, size_t share)	\
+	{											\
+		finishing_kernel(ws, strip, rows, share, ROUTE_##route,				\
+				 (struct tile){ TILE_ROWS, vectors, BYTES, false,		\
+						(vectors) < TILE_VECTORS });			\
+	}
+#define LIST_FINISHING(route, vectors) [ROUTE_##route][(vectors) - 1] = finishing_##route##_##vectors,
+
+EACH_WIDTH(DEFINE_FINISHING, S32)
+EACH_WIDTH(DEFINE_FINISHING, NEAREST_EVEN)
+
+static void (*const finishing[][TILE_VECTORS])(struct workspace *ws, const struct strip *strip,
+					       uint32_t rows, size_t share) = {
+	EACH_WIDTH(LIST_FINISHING, S32) EACH_WIDTH(LIST_FINISHING, NEAREST_EVEN)
+};
+/* clang-format on */
+
+uint32_t run_kernel_and_output(struct workspace *ws, const struct strip *strip,
+			       size_t prefetch_share)
+{
+	const struct layer *layer = strip->layer;
+	const struct npu_command *command = layer->command;
+	uint32_t rows = strip->region->rows;
+	bool plain = layer->route == ROUTE_S32 ? !command->activation && !command->y.flags :
+						 layer->route == ROUTE_NEAREST_EVEN &&
+							 !command->table && !layer->row_scales;
+
+	if (!plain || layer->layout.cell_bits != 8 || ws->output.careful || ws->output.zero ||
+	    !strip->depth || strip->columns != strip->region->columns)
+		return 0;
+	/* Odd rows are shared with a whole strip's. */
+	if (rows % TILE_ROWS)
+		rows -= rows % TILE_ROWS + TILE_ROWS;
+	finishing[layer->route][(strip->columns - 1) / LANES](ws, strip, rows, prefetch_share);
+	return rows;
+}
+#endif

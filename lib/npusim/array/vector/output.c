@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The output stage: zero points, bias, scales, activation, and conversion to y's type. */
 #include "activation.h"
-#include "vector.h"
+#include "output.h"
 
 /* The most that one product adds to an integer sum. */
 #define MAX_PRODUCT (UINT8_MAX * UINT8_MAX)
@@ -247,31 +247,20 @@ INLINE void output_step(size_t at, size_t count, struct row *row, enum route rou
 	}
 }
 
-/* Where a row of the region goes: an address, or an offset in workspace.link. */
-static uint64_t place_of(const struct layer *layer, const struct region *region, uint32_t row)
-{
-	const struct matrix *y = &layer->y;
-
-	return region->column * y->size +
-	       (y->on_chip ? row * y->stride : row_address(y, region->item, region->row + row));
-}
-
 /* Requantizes @size columns from @at on, which take @vectors of sums, to one vector of bytes a row. */
 INLINE void requantize_columns(struct workspace *ws, const struct layer *layer, uint64_t va,
 			       uint32_t first, uint32_t rows, const int32_t *sums, uint32_t at,
 			       size_t size, int vectors)
 {
 	const struct output *output = &ws->output;
-	const int32_t lowest = lowest_of(layer->y.type), zy = layer->y.operand->zero_point - lowest;
-	const int32_t zero = output->careful ? 0 : output->zero, least = output->low + zy;
-	const vs32 flip = splat((uint8_t)lowest * EACH_BYTE);
-	const vf32 high = splat_float(output->high);
+	const struct byte_range range = byte_range_of(output, layer);
+	const int32_t zero = output->careful ? 0 : output->zero;
 	const uint64_t stride = layer->y.stride, span = (rows - 1) * stride + size;
 	struct port port = port_of(ws->mem);
 	uint8_t *whole = layer->y.on_chip      ? ws->link + va :
 			 span <= page_rest(va) ? port_direct(&port, va, span) :
 						 NULL;
-	vf32 factors[4], values[4] = {};
+	vf32 factors[4];
 	vs32 terms[4], bounce;
 
 	UNROLLED
@@ -291,10 +280,7 @@ INLINE void requantize_columns(struct workspace *ws, const struct layer *layer, 
 			for (int i = 0; i < vectors; i++)
 				acc[i] -= zero * ws->x_totals[first + row];
 		}
-		UNROLLED
-		for (int i = 0; i < vectors; i++)
-			values[i] = min_float(high, to_float(acc[i]) * factors[i]);
-		bytes = round_to_bytes(values, vectors, zy, least) ^ flip;
+		bytes = requantize(acc, factors, vectors, &range);
 
 		if (whole) {
 			store_bytes(whole + row * stride, bytes, size);

@@ -13,7 +13,8 @@ INLINE void widen_step(size_t at, size_t count, struct ranges *ranges, const uin
 }
 
 /* Lane i is the range of row i. @length is that of all rows, or 0 if they differ. */
-INLINE struct ranges measure_rows(const struct rows *rows, uint32_t length, enum npu_element type, bool signs)
+INLINE struct ranges measure_rows(const struct rows *rows, uint32_t length, enum npu_element type,
+				  bool signs)
 {
 	vs32 highs[LANES], lows[LANES], high;
 
@@ -21,8 +22,8 @@ INLINE struct ranges measure_rows(const struct rows *rows, uint32_t length, enum
 		struct ranges ranges = {};
 
 		if (i < rows->count)
-			BY_VECTORS(length ?: rows->length[i], widen_step, &ranges, rows->from[i], type,
-				   signs);
+			BY_VECTORS(length ?: rows->length[i], widen_step, &ranges, rows->from[i],
+				   type, signs);
 		highs[i] = ranges.high;
 		lows[i] = ranges.low;
 	}
@@ -75,28 +76,39 @@ INLINE void quantize_step(size_t at, size_t count, uint8_t *to, const uint8_t *f
 }
 
 /* RULE_S8, two vectors at a time. */
-INLINE void symmetric_step(size_t at, size_t count, uint8_t *to, const uint8_t *from, enum npu_element type, vf32 factor, int32_t shift)
+INLINE void symmetric_step(size_t at, size_t count, uint8_t *to, const uint8_t *from,
+			   enum npu_element type, vf32 factor, int32_t shift)
 {
 	vf32 values[4] = { load_floats(from, at, type, count) * factor };
 
 	if (count > LANES)
 		values[1] = load_floats(from, at + LANES, type, count - LANES) * factor;
-	store_bytes(to + at, round_to_bytes(values, 2, -INT8_MIN, 1) ^ (int32_t)((uint8_t)(shift + INT8_MIN) * EACH_BYTE), count);
+	store_bytes(to + at,
+		    round_to_bytes(values, 2, -INT8_MIN, 1) ^
+			    (int32_t)((uint8_t)(shift + INT8_MIN) * EACH_BYTE),
+		    count);
 }
 
-INLINE void quantize_rows(const struct rows *rows, uint32_t length, enum npu_element type, enum rule rule,
-			  const struct ranges *ranges, int32_t shift, struct quantizers *result)
+INLINE void quantize_rows(const struct rows *rows, uint32_t length, enum npu_element type,
+			  enum rule rule, const struct ranges *ranges, int32_t shift,
+			  struct quantizers *result)
 {
-	*result = quantizers_of(ranges ? *ranges : measure_rows(rows, length, type, rule != RULE_S8), rule);
+	*result = quantizers_of(ranges ? *ranges :
+					 measure_rows(rows, length, type, rule != RULE_S8),
+				rule);
 	for (uint32_t i = 0, count = rows->count; i < count; i++) {
-		const struct quantizers set = { splat_float(result->scale[i]), splat_float(result->factor[i]), splat(result->zero[i]) };
+		const struct quantizers set = { splat_float(result->scale[i]),
+						splat_float(result->factor[i]),
+						splat(result->zero[i]) };
 		const uint8_t *from = rows->from[i];
 		uint8_t *to = rows->to[i];
 
 		if (rule == RULE_S8)
-			IN_STEPS_OF(2 * LANES, length ?: rows->length[i], symmetric_step, to, from, type, set.factor, shift);
+			IN_STEPS_OF(2 * LANES, length ?: rows->length[i], symmetric_step, to, from,
+				    type, set.factor, shift);
 		else
-			BY_VECTORS(rows->length[i], quantize_step, to, from, type, rule, &set, shift);
+			BY_VECTORS(rows->length[i], quantize_step, to, from, type, rule, &set,
+				   shift);
 	}
 }
 
@@ -122,8 +134,10 @@ void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t
 			groups.to[groups.count] = to + at;
 			groups.length[groups.count] = MIN(group, length - at);
 		}
-		if (group == COMMON_GROUP && at <= length && type == NPU_ELEM_F32 && rule == RULE_S8)
-			quantize_rows(&groups, COMMON_GROUP, NPU_ELEM_F32, RULE_S8, NULL, shift, &quantizers);
+		if (group == COMMON_GROUP && at <= length && type == NPU_ELEM_F32 &&
+		    rule == RULE_S8)
+			quantize_rows(&groups, COMMON_GROUP, NPU_ELEM_F32, RULE_S8, NULL, shift,
+				      &quantizers);
 		else
 			quantize_sets(&groups, type, rule, NULL, shift, &quantizers);
 		store(scales, (vs32)quantizers.scale);

@@ -140,6 +140,14 @@ INLINE void store_bytes(void *to, vs32 value, size_t size)
 #endif
 }
 
+/* The same for a @size of at most VECTOR_BYTES. A branch would make a kernel spill its sums. */
+#ifdef ISA_AVX512
+INLINE void store_masked(void *to, vs32 value, size_t size)
+{
+	_mm512_mask_storeu_epi8(to, _bzhi_u64(-1, size), (vnative)value);
+}
+#endif
+
 /* Up to @count elements of @size bytes, zero-extended to a lane each. The rest are 0. */
 INLINE vs32 load_lanes(const void *from, size_t size, size_t count)
 {

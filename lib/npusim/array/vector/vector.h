@@ -8,27 +8,30 @@
 #include "simd.h"
 
 /* Each instruction set has its own. */
-#define run_kernel	ISA(run_kernel)
-#define run_bf16_kernel ISA(run_bf16_kernel)
-#define scan_floats	ISA(scan_floats)
-#define measure_span	ISA(measure_span)
-#define stage_span	ISA(stage_span)
-#define pack_span	ISA(pack_span)
-#define set_up_output	ISA(set_up_output)
-#define write_output	ISA(write_output)
-#define run_depthwise	ISA(run_depthwise)
-#define sum_columns	ISA(sum_columns)
-#define find_gradient	ISA(find_gradient)
-#define fetch_rows	ISA(fetch_rows)
-#define decode_gguf	ISA(decode_gguf)
-#define quantize_sets	ISA(quantize_sets)
-#define quantize_groups ISA(quantize_groups)
-#define convert_to_bf16 ISA(convert_to_bf16)
+#define run_kernel	      ISA(run_kernel)
+#define run_bf16_kernel	      ISA(run_bf16_kernel)
+#define run_kernel_and_output ISA(run_kernel_and_output)
+#define scan_floats	      ISA(scan_floats)
+#define measure_span	      ISA(measure_span)
+#define stage_span	      ISA(stage_span)
+#define pack_span	      ISA(pack_span)
+#define set_up_output	      ISA(set_up_output)
+#define write_output	      ISA(write_output)
+#define run_depthwise	      ISA(run_depthwise)
+#define sum_columns	      ISA(sum_columns)
+#define find_gradient	      ISA(find_gradient)
+#define fetch_rows	      ISA(fetch_rows)
+#define decode_gguf	      ISA(decode_gguf)
+#define quantize_sets	      ISA(quantize_sets)
+#define quantize_groups	      ISA(quantize_groups)
+#define convert_to_bf16	      ISA(convert_to_bf16)
 
 #define run_thin_kernel	     ISA(run_thin_kernel)
 #define run_thin_bf16_kernel ISA(run_thin_bf16_kernel)
 
 kernel_fn run_kernel, run_bf16_kernel, run_thin_kernel, run_thin_bf16_kernel;
+uint32_t run_kernel_and_output(struct workspace *ws, const struct strip *strip,
+			       size_t prefetch_share);
 void scan_floats(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
 		 struct range *range);
 void measure_span(struct workspace *ws, const struct matrix *matrix, const struct span *span);
