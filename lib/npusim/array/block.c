@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "op.h"
+#include "port.h"
 
 /* With this few rows, a chunk that stays in the L1 cache pays for its more frequent sums. */
 #define FEW_ROWS	  24
@@ -141,6 +142,7 @@ static void run_strips(const struct isa *isa, struct workspace *ws, struct strip
 		strip->x = ws->cells + (size_t)strip->row * layer->pitch;
 		strip->zeros = &ws->x_zeros[strip->row];
 		strip->sums = unwritten + (strip->row - written);
+		prefetch_next_rows(ws->mem, layer, strip->region, strip->row, strip->rows);
 		kernel(strip);
 		strip->row += strip->rows;
 		if (last && (strip->row - written >= batch || strip->row == rows)) {

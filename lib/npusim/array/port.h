@@ -85,4 +85,19 @@ static inline void port_prefetch(const struct npusim_mem *mem, uint64_t va, size
 	}
 }
 
+/* Rows of x up to this long are staged in bursts too short for the host to see the next coming. */
+#define SHORT_ROW_BYTES 256
+
+/* While @rows of a region are computed, from its row @first on, prefetches those of the next block. */
+static inline void prefetch_next_rows(const struct npusim_mem *mem, const struct layer *layer,
+				      const struct region *region, uint32_t first, uint32_t rows)
+{
+	const struct matrix *x = &layer->x;
+
+	if (x->stride <= SHORT_ROW_BYTES && !x->on_chip && !x->across && !x->window &&
+	    !region->column && region->rows > MAX_LANES)
+		port_prefetch(mem, row_address(x, region->item, region->row + region->rows + first),
+			      rows * x->stride);
+}
+
 #endif /* NPUSIM_ARRAY_PORT_H */

@@ -7,8 +7,7 @@
 #include "dot.h"
 #include "vector.h"
 
-#define SMALL_BLOCK_BYTES (16 * KIB)
-#define MAX_GROUPS	  (MAX_DEPTH / NPU_MIN_GROUP)
+#define MAX_GROUPS (MAX_DEPTH / NPU_MIN_GROUP)
 
 /* What is added to an element or a zero point of x to make it a cell. */
 static int32_t cell_shift(const struct layer *layer)
@@ -123,16 +122,6 @@ static uint32_t padded_bytes(const struct layer *layer, uint32_t depth)
 	return ((depth + line - 1) & -line) * (layer->sum == SUM_BF16 ? 2 : 1);
 }
 
-/* A small block is too short a burst for the host to see that the next one follows. */
-static void prefetch_next_block(const struct workspace *ws, const struct matrix *x,
-				const struct span *span)
-{
-	if (!x->on_chip && !x->across && !x->window && span->rows > LANES &&
-	    span->rows * x->stride <= SMALL_BLOCK_BYTES)
-		port_prefetch(ws->mem, row_address(x, span->item, span->row + span->rows),
-			      span->rows * x->stride);
-}
-
 void stage_span(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
 	uint32_t depth = span->depth, bytes = depth * (layer->sum == SUM_BF16 ? 2 : 1);
@@ -193,5 +182,4 @@ void stage_span(struct workspace *ws, const struct layer *layer, const struct sp
 			      sum_cells(cells, pitch, rows.count, depth, false) -
 				      load(&ws->x_zeros[first]) * (int32_t)depth);
 	}
-	prefetch_next_block(ws, x, span);
 }

@@ -398,6 +398,7 @@ INLINE void finishing_kernel(struct workspace *ws, const struct strip *strip, ui
 		uint8_t *to[TILE_ROWS];
 		tile_sums sums;
 
+		prefetch_next_rows(port.mem, layer, strip->region, first, TILE_ROWS);
 		FOR_ROWS(row, tile)
 			to[row] = whole ? whole + row * stride :
 					  port_open(&port, va + row * stride, size, false,
