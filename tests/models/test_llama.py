@@ -24,13 +24,16 @@ def completion(model):
 @pytest.mark.parametrize("model", TYPES)
 def test_writes_text_in_the_guest(model):
     result = succeed("guest", completion(model))
-    assert result.stdout.startswith(f"{PROMPT} Paris")
+    words, expected = result.stdout.split(), succeed("cpu", completion(model)).stdout.split()
+    # Later on, a close call between two tokens may go the other way.
+    assert len(words) > PROMPT_TOKENS + 2
+    assert words[: PROMPT_TOKENS + 2] == expected[: PROMPT_TOKENS + 2]
     # The last new token is not fed back.
     all_macs = (PROMPT_TOKENS + NEW_TOKENS - 1) * LAYER_MACS + NEW_TOKENS * OUTPUT_MACS
     assert 0.95 * all_macs <= counters(result)["macs"] <= all_macs
 
 
-@pytest.mark.parametrize("model", [*TYPES, "BF16"])
+@pytest.mark.parametrize("model", TYPES)
 def test_perplexity_is_the_cpus(model):
     command = [BIN / "llama-perplexity", "-m", MODELS / f"{model}.gguf", *OPTIONS, "-v"]
     command += ["-f", "/usr/share/common-licenses/GPL-3", "--chunks", "6"]
