@@ -94,6 +94,11 @@ INLINE void integer_step(size_t at, size_t count, float *to, const uint8_t *from
 	store(to + at, (vs32)to_float((load_lanes(from + at, 1, count) ^ flip) - zero));
 }
 
+INLINE void widen_step(size_t at, size_t count, float *to, const uint8_t *from)
+{
+	store(to + at, (vs32)load_floats(from, at, NPU_ELEM_BF16, count));
+}
+
 /* What is quantized by patch stays as it is for now. */
 INLINE void float_step(size_t at, size_t count, float *to, const uint8_t *from,
 		       const struct depthwise *work)
@@ -134,13 +139,15 @@ static void read_pixels(const struct depthwise *work, panel_floats *to, int32_t 
 		const uint8_t *from;
 
 		if (x + i < 0 || x + i >= end) {
-			for (uint32_t at = 0; at < planes * PANEL_COLUMNS; at += LANES)
+			for (uint32_t at = 0; at < channels; at += LANES)
 				store(values + at, padding);
 			continue;
 		}
 		from = port_view(&port, va, channels * size, bounce);
 		if (window->words)
 			copy_bytes((uint8_t *)values, from, channels, flip);
+		else if (image->type == NPU_ELEM_BF16 && !quantizes_tensor(work->layer))
+			BY_VECTORS(channels, widen_step, values, from);
 		else if (size == 1)
 			BY_VECTORS(channels, integer_step, values, from, flip, zero);
 		else

@@ -315,10 +315,84 @@ static __attribute__((noinline)) void requantize_rows(struct workspace *ws,
 	}
 }
 
-/* If @plain, there is no table, activation or accumulating left to do, and real values stay F32. */
+/* Writes @columns of y's @type, with no activation or accumulating. */
+INLINE void convert_columns(struct workspace *ws, const struct layer *layer, uint64_t va,
+			    uint32_t first, uint32_t rows, const int32_t *sums, size_t columns,
+			    enum npu_element type, bool integers)
+{
+	const struct output *output = &ws->output;
+	const int32_t zero = output->careful ? 0 : output->zero;
+	const float one = 1, *sx = output->state == SUMS_REAL ? &one : ws->x_scales;
+	const size_t sx_step = layer->row_scales && output->state != SUMS_REAL;
+	const size_t size = type == NPU_ELEM_S32 ? 4 : float_size(type), stride = layer->y.stride;
+	struct port port = port_of(ws->mem);
+	panel_ints bounce;
+	vs32 terms[PANEL_COLUMNS / LANES];
+
+	UNROLLED
+	for (size_t at = 0; at < PANEL_COLUMNS; at += LANES)
+		terms[at / LANES] = load((output->careful ? no_terms : output->terms) + at);
+	for (size_t i = first; i < first + rows; i++, va += stride, sums += PANEL_COLUMNS) {
+		uint8_t *to = layer->y.on_chip ?
+				      ws->link + va :
+				      port_open(&port, va, columns * size, false, bounce);
+		vs32 term = splat(integers ? zero * ws->x_totals[i] : 0);
+		vf32 scale = splat_float(sx[i * sx_step]);
+
+		UNROLLED
+		for (size_t at = 0; at < PANEL_COLUMNS; at += LANES) {
+			vs32 sum = load(sums + at), acc = sum + terms[at / LANES] - term;
+			vf32 v = (integers ? to_float(acc) : (vf32)sum) *
+					 (scale * (vf32)load(&output->scales[at])) +
+				 (vf32)load(&output->bias[at]);
+
+			if (at >= columns)
+				break;
+			if (type == NPU_ELEM_S32)
+				store_lanes(to + 4 * at, acc, 4, columns - at);
+			else
+				store_floats(to, at, v, type, false, columns - at);
+		}
+		if (columns == PANEL_COLUMNS)
+			prefetch_next_panel(to, size);
+		port_commit(&port, va, columns * size, to, bounce);
+	}
+}
+
+INLINE void convert_as(struct workspace *ws, const struct layer *layer, uint64_t va, uint32_t first,
+		       uint32_t rows, const int32_t *sums, size_t columns, enum npu_element type)
+{
+	bool integers = type == NPU_ELEM_S32 ||
+			(layer->sum == SUM_INTEGER && ws->output.state != SUMS_REAL);
+
+	if (columns < PANEL_COLUMNS)
+		convert_columns(ws, layer, va, first, rows, sums, columns, type, integers);
+	else if (integers)
+		convert_columns(ws, layer, va, first, rows, sums, PANEL_COLUMNS, type, true);
+	else
+		convert_columns(ws, layer, va, first, rows, sums, PANEL_COLUMNS, type, false);
+}
+
+/* After a short sum, this is most of the work. */
+static __attribute__((noinline)) void convert_rows(struct workspace *ws, const struct layer *layer,
+						   const struct region *region, uint32_t first,
+						   uint32_t rows, const int32_t *sums)
+{
+	uint64_t va = place_of(layer, region, first);
+
+	if (layer->y.type == NPU_ELEM_S32)
+		convert_as(ws, layer, va, first, rows, sums, region->columns, NPU_ELEM_S32);
+	else if (layer->y.type == NPU_ELEM_F32)
+		convert_as(ws, layer, va, first, rows, sums, region->columns, NPU_ELEM_F32);
+	else if (layer->y.type == NPU_ELEM_BF16)
+		convert_as(ws, layer, va, first, rows, sums, region->columns, NPU_ELEM_BF16);
+	else
+		convert_as(ws, layer, va, first, rows, sums, region->columns, NPU_ELEM_F16);
+}
+
 INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 			const struct region *region, uint32_t first, uint32_t rows,
-			const int32_t *sums, enum route route, bool plain)
+			const int32_t *sums, enum route route)
 {
 	const struct npu_command *command = layer->command;
 	struct output *output = &ws->output;
@@ -333,17 +407,16 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 		.high = output->high,
 		.min = command->min,
 		.max = command->max,
-		.table = !plain && command->table ? layer->table : NULL,
-		.function = plain ? NPU_FUNC_NONE : command->activation,
-		.type = plain ? NPU_ELEM_F32 : layer->y.type,
+		.table = command->table ? layer->table : NULL,
+		.function = command->activation,
+		.type = layer->y.type,
 		.integers = layer->sum == SUM_INTEGER && output->state != SUMS_REAL,
-		.accumulate = !plain && command->y.flags & NPU_OPERAND_ACCUMULATE,
+		.accumulate = command->y.flags & NPU_OPERAND_ACCUMULATE,
 	};
 	const bool on_chip = layer->y.on_chip,
 		   row_scales = layer->row_scales && output->state != SUMS_REAL;
 	const uint64_t stride = layer->y.stride, columns = region->columns,
 		       size = columns * layer->y.size;
-	const bool more = !on_chip && region->column + columns < command->n;
 	uint64_t va = place_of(layer, region, first);
 	const int32_t zero = output->careful ? 0 : output->zero;
 	struct port port = port_of(ws->mem);
@@ -358,18 +431,10 @@ INLINE void output_rows(struct workspace *ws, const struct layer *layer,
 
 		row.to = on_chip ? ws->link + va :
 				   port_open(&port, va, size, row.accumulate, bounce);
-		if (more)
-			prefetch_next_panel(row.to, plain ? sizeof(float) : layer->y.size);
-		if (plain && columns == PANEL_COLUMNS) {
-			UNROLLED
-			for (size_t at = 0; at < PANEL_COLUMNS; at += LANES)
-				output_step(at, LANES, &row, route);
-		} else {
-			BY_VECTORS(columns, output_step, &row, route);
-		}
+		BY_VECTORS(columns, output_step, &row, route);
 		port_commit(&port, va, size, row.to, bounce);
 	}
-	if (route == ROUTE_S32 && !plain)
+	if (route == ROUTE_S32)
 		ws->overflow |= any(row.overflow);
 }
 
@@ -383,18 +448,16 @@ void write_output(struct workspace *ws, const struct layer *layer, const struct 
 	if (ws->output.careful)
 		finish_carefully(ws, first, rows, region->columns, sums);
 
-	if (layer->route == ROUTE_S32 && plain)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_S32, true);
+	if (plain && !type_in(layer->y.type, BYTE_TYPES))
+		convert_rows(ws, layer, region, first, rows, sums);
 	else if (layer->route == ROUTE_S32)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_S32, false);
+		output_rows(ws, layer, region, first, rows, sums, ROUTE_S32);
 	else if (layer->route == ROUTE_NEAREST_EVEN && !command->table && !layer->row_scales)
 		requantize_rows(ws, layer, region, first, rows, sums);
 	else if (layer->route == ROUTE_NEAREST_EVEN)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_NEAREST_EVEN, false);
+		output_rows(ws, layer, region, first, rows, sums, ROUTE_NEAREST_EVEN);
 	else if (layer->route == ROUTE_GEMMLOWP)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_GEMMLOWP, false);
-	else if (plain && layer->y.type == NPU_ELEM_F32)
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_REAL, true);
+		output_rows(ws, layer, region, first, rows, sums, ROUTE_GEMMLOWP);
 	else
-		output_rows(ws, layer, region, first, rows, sums, ROUTE_REAL, false);
+		output_rows(ws, layer, region, first, rows, sums, ROUTE_REAL);
 }

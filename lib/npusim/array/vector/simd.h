@@ -343,6 +343,16 @@ INLINE vf32 fused(vf32 a, vf32 b, vf32 sum)
 }
 #endif
 
+INLINE vs32 canonical(vf32 value)
+{
+#ifdef ISA_AVX512
+	return (vs32)_mm512_mask_mov_ps(value, _mm512_cmpunord_ps_mask(value, value),
+					(vf32)splat(NAN_BITS));
+#else
+	return pick(((vs32)value & ~SIGN_BIT) > INFINITY_BITS, splat(NAN_BITS), (vs32)value);
+#endif
+}
+
 INLINE vs32 min_signed(vs32 a, vs32 b)
 {
 	return ~max_signed(~a, ~b);
@@ -445,16 +455,66 @@ INLINE vs32 odd_lanes(vs32 a, vs32 b)
 	return __builtin_shufflevector(a, b, ODD_LANES);
 }
 
+/* Each 16 bytes hold the halves of @a's and @b's, low or @high, in turns of @size bytes. */
+INLINE vs32 interleave(vs32 a, vs32 b, size_t size, bool high)
+{
+#ifdef NATIVE
+	vnative x = (vnative)a, y = (vnative)b;
+
+	if (size == 4)
+		return (vs32)(high ? NATIVE(unpackhi_epi32)(x, y) : NATIVE(unpacklo_epi32)(x, y));
+	return (vs32)(high ? NATIVE(unpackhi_epi64)(x, y) : NATIVE(unpacklo_epi64)(x, y));
+#else
+	if (size == 4)
+		return high ? __builtin_shufflevector(a, b, 2, 6, 3, 7) :
+			      __builtin_shufflevector(a, b, 0, 4, 1, 5);
+	return high ? __builtin_shufflevector(a, b, 2, 3, 6, 7) :
+		      __builtin_shufflevector(a, b, 0, 1, 4, 5);
+#endif
+}
+
+/* Transposes each 4x4 square in four rows, with the cheap shuffles that keep to 16 bytes. */
+INLINE void transpose_fours(vs32 rows[4])
+{
+	vs32 pairs[4];
+
+	UNROLLED
+	for (int i = 0; i < 4; i++)
+		pairs[i] = interleave(rows[i % 2 * 2], rows[i % 2 * 2 + 1], 4, i / 2);
+	UNROLLED
+	for (int i = 0; i < 4; i++)
+		rows[i] = interleave(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], 8, i % 2);
+}
+
+/* The even or the @odd runs of 16 bytes, in @a and then @b. */
+INLINE vs32 alternate_fours(vs32 a, vs32 b, bool odd)
+{
+#if defined(ISA_AVX512)
+	return (vs32)(odd ? _mm512_shuffle_i32x4((vnative)a, (vnative)b, 0xdd) :
+			    _mm512_shuffle_i32x4((vnative)a, (vnative)b, 0x88));
+#elif defined(ISA_AVX2)
+	return (vs32)(odd ? _mm256_permute2x128_si256((vnative)a, (vnative)b, 0x31) :
+			    _mm256_permute2x128_si256((vnative)a, (vnative)b, 0x20));
+#else
+	return odd ? b : a;
+#endif
+}
+
 INLINE void transpose(vs32 rows[LANES])
 {
 	UNROLLED
-	for (int round = 0; round < __builtin_ctz(LANES); round++) {
+	for (int i = 0; i < LANES; i += 4)
+		transpose_fours(rows + i);
+	UNROLLED
+	for (int round = 2; round < __builtin_ctz(LANES); round++) {
 		vs32 next[LANES];
 
 		UNROLLED
-		for (int i = 0; i < LANES / 2; i++) {
-			next[i] = even_lanes(rows[2 * i], rows[2 * i + 1]);
-			next[i + LANES / 2] = odd_lanes(rows[2 * i], rows[2 * i + 1]);
+		for (int i = 0; i < LANES; i++) {
+			int from = i % (LANES / 2) / 4 * 8 + i % 4;
+
+			next[i] = alternate_fours(rows[from], rows[(from + 4) % LANES],
+						  i >= LANES / 2);
 		}
 		UNROLLED
 		for (int i = 0; i < LANES; i++)

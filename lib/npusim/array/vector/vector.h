@@ -175,11 +175,6 @@ INLINE vs32 load_integers(const uint8_t *from, enum npu_element type, size_t cou
 	return (load_lanes(from, 1, count) ^ -lowest_of(type)) + lowest_of(type);
 }
 
-INLINE vs32 canonical(vf32 value)
-{
-	return pick(((vs32)value & ~SIGN_BIT) > INFINITY_BITS, splat(NAN_BITS), (vs32)value);
-}
-
 /* Bfloat16 in the low half of each lane. */
 INLINE vs32 to_bf16(vf32 value)
 {
