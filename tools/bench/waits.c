@@ -2,9 +2,10 @@
 /* What a user waits for besides arithmetic, and how it grows. Prints one JSON object a line. */
 #include <fcntl.h>
 #include <linux/dma-heap.h>
+#include <malloc.h>
+#include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/sysinfo.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,12 +33,23 @@ static void open_and_close(void *unused)
 	npu_close(other);
 }
 
-static double free_mib(void)
+/* Free memory would not do: it leaves out the pages that each CPU keeps at hand. */
+static double used_mib(void)
 {
-	struct sysinfo info;
+	static const char *const uses[] = { "AnonPages:", "Shmem:", "SUnreclaim:", "PageTables:" };
+	FILE *file = fopen("/proc/meminfo", "r");
+	char line[128];
+	double kib = 0;
 
-	sysinfo(&info);
-	return (double)info.freeram * info.mem_unit / MIB;
+	if (!file)
+		err(EXIT_FAILURE, "/proc/meminfo");
+	malloc_trim(0);
+	while (fgets(line, sizeof(line), file))
+		for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+			if (!strncmp(line, uses[i], strlen(uses[i])))
+				kib += strtod(line + strlen(uses[i]), NULL);
+	fclose(file);
+	return kib / 1024;
 }
 
 static struct npu_matmul_desc new_product(uint32_t m, uint32_t n, uint32_t k)
@@ -162,9 +174,10 @@ static struct cost cost_of(const struct step *step, size_t size)
 	struct cost cost;
 
 	check(npu_open(NULL, &dev));
-	cost.mib = free_mib();
+	cost.mib = used_mib();
 	cost.ms = step->run(size) * 1e3;
-	cost.mib -= free_mib();
+	/* Less than one is noise. */
+	cost.mib = fmax(used_mib() - cost.mib, 1);
 	npu_close(dev);
 	return cost;
 }

@@ -5,6 +5,7 @@ import shlex
 import struct
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -45,27 +46,33 @@ def commands(directory: Path) -> list[Command]:
     ]
 
 
-def cpu_seconds(pid: str) -> float:
-    """Of the living threads of a process and its descendants."""
-    return sum(
-        int((task / "schedstat").read_text().split()[0]) / 1e9
-        + sum(map(cpu_seconds, (task / "children").read_text().split()))
-        for task in Path("/proc", pid, "task").iterdir()
-    )
+def cpu_nanoseconds(pid: str) -> Counter[str]:
+    """By name, of the living threads of a process and its descendants."""
+    times: Counter[str] = Counter()
+    for task in Path("/proc", pid, "task").iterdir():
+        name = (task / "comm").read_text().strip()
+        times[name] += int((task / "schedstat").read_text().split()[0])
+        for child in (task / "children").read_text().split():
+            times += cpu_nanoseconds(child)
+    return times
 
 
-def idle_share() -> Row:
-    """All of QEMU counts, with the guest's own timers."""
+def idle_shares() -> Iterator[Row]:
     script = "npu bench matmul --shape 64x64x64 --seconds 0.01 >/dev/null && echo && exec cat"
     command: Command = [BIN / "npu-vm", "--cpus", "1", "--", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as vm:
         if not (vm.stdout and vm.stdout.readline()):
             raise BenchError("the guest did not become idle")
-        before = cpu_seconds(str(vm.pid))
+        before = cpu_nanoseconds(str(vm.pid))
         time.sleep(IDLE_SECONDS)
-        used = cpu_seconds(str(vm.pid)) - before
+        used = cpu_nanoseconds(str(vm.pid)) - before
         vm.communicate()
-    return Row("host CPU of an idle guest and device", 100 * used / IDLE_SECONDS, "%", at_most=1)
+    if "npu-engine" not in before:
+        raise BenchError("QEMU has no thread named npu-engine")
+    percent = 100 / IDLE_SECONDS / 1e9
+    device = used["npu-engine"] + used["npu-worker"]
+    yield Row("host CPU of an idle device", device * percent, "%", at_most=1)
+    yield Row("host CPU of all QEMU, with the guest's timers", used.total() * percent, "%")
 
 
 def rows() -> Iterator[Row]:
@@ -74,4 +81,4 @@ def rows() -> Iterator[Row]:
         for suffix, options in (("", []), (", vIOMMU", ["--iommu"])):
             for fields in in_guest(work, *options):
                 yield replace(Row(**fields), name=fields["name"] + suffix)
-    yield idle_share()
+    yield from idle_shares()

@@ -76,7 +76,7 @@ def layouts(random: Random, weights: str) -> Iterator[str]:
         lambda: (8 * size(random, 2, 128), 1, 1),
         lambda: (size(random, 8, 200), 1, size(random, 2, 4)),
         lambda: (size(random, 2, 8), size(random, 8, 64), size(random, 8, 64)),
-        lambda: (size(random, 8, 64), *[2 ** random.randint(1, 4)] * 2),
+        lambda: (size(random, 8, 64), width := 2 ** random.randint(1, 4), width),
     ):
         yield convolution(random, weights, channels)
 
