@@ -336,7 +336,7 @@ INLINE void convert_columns(struct workspace *ws, const struct layer *layer, uin
 		uint8_t *to = layer->y.on_chip ?
 				      ws->link + va :
 				      port_open(&port, va, columns * size, false, bounce);
-		vs32 term = splat(integers ? zero * ws->x_totals[i] : 0);
+		vs32 term = splat(zero ? zero * ws->x_totals[i] : 0);
 		vf32 scale = splat_float(sx[i * sx_step]);
 
 		UNROLLED
