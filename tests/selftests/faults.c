@@ -76,7 +76,8 @@ FAULT(fatal_aer,		"aer:fatal",			-EIO, { 0, 1, 0 });
 
 FIXTURE_SETUP(fault)
 {
-	faults_begin(TIMEOUT_MS);
+	/* Where the watchdog has no part, it must not get in first on a slow machine. */
+	faults_begin(variant->dump ? TIMEOUT_MS : 20 * TIMEOUT_MS);
 	self->victim = tally_create(open_device(NULL), 1);
 	self->bystander = tally_create(open_device(NULL), 2);
 	self->before = steps_since((struct steps){});
