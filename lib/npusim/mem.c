@@ -226,15 +226,28 @@ void *npusim_system(struct npusim *sim, uint64_t va, bool write)
 	return NULL;
 }
 
+/* A report costs the same for any length, so neighbouring pages go in one. */
 void npusim_mem_report_writes(struct npusim *sim)
 {
+	uint8_t *start = NULL;
+	size_t size = 0;
+
 	while (sim->written) {
 		struct npusim_page *page = sim->written;
 
 		sim->written = page->next_written == page ? NULL : page->next_written;
 		page->next_written = NULL;
-		sim->host.written(sim->opaque, page->host, NPU_PAGE_SIZE);
+
+		if (size && page->host != start + size && page->host + NPU_PAGE_SIZE != start) {
+			sim->host.written(sim->opaque, start, size);
+			size = 0;
+		}
+		if (!size || page->host < start)
+			start = page->host;
+		size += NPU_PAGE_SIZE;
 	}
+	if (size)
+		sim->host.written(sim->opaque, start, size);
 }
 
 static void drop(struct npusim_mem *mem, uint64_t first, uint64_t last,

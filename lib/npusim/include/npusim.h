@@ -76,7 +76,7 @@ enum npusim_link_fault {
  * @lock: Optional. Takes the lock under which the host changes its memory map
  *	and resets the device. @map and @interrupt are called with it held.
  * @unlock: Releases it.
- * @written: Optional. The device has written to a range that @map returned.
+ * @written: Optional. The device has written to adjacent pages that @map returned.
  * @thread_start: Optional. The engine thread has started.
  * @thread_stop: Optional. It is about to end.
  * @bad_access: Optional. A register access was refused, for an NPU_ACCESS_* reason.
