@@ -130,7 +130,9 @@ static bool convolution_passes(struct draw *draw, enum weights_kind kind, uint32
 	struct trial trial = { .kind = kind, .conv.matmul.batch = ONE_OF(draw, 0, 0, 1, 2, 3) };
 	struct npu_window *window = &trial.conv.window;
 	bool depthwise = kind != WEIGHTS_GGUF && one_in(draw, 4);
-	bool grouped = depthwise || one_in(draw, 3);
+	/* Small groups of whole words have code of their own. */
+	bool small = !depthwise && one_in(draw, 3);
+	bool grouped = depthwise || small || one_in(draw, 4);
 	uint64_t cost = UINT64_MAX;
 	uint32_t k, n;
 
@@ -142,6 +144,10 @@ static bool convolution_passes(struct draw *draw, enum weights_kind kind, uint32
 
 		if (!draw_window(draw, window))
 			continue;
+		if (small) {
+			inputs = ONE_OF(draw, 2, 4, 4, 8, 12, 16, 32);
+			outputs = ONE_OF(draw, 4, 8, 11, 16, 16, 32);
+		}
 		if (kind == WEIGHTS_GGUF)
 			inputs = roundup(inputs, 32);
 		window->groups = grouped ? groups : 0;

@@ -14,8 +14,8 @@
 #define MAX_BYTES 0x1p60
 
 const struct choice workload_types[] = {
-	{ "s8", NPU_S8 },     { "s4", NPU_S4 },	    { "bf16", NPU_BF16 }, { "f16", NPU_F16 },
-	{ "f32", NPU_F32 },   { "q8_0", NPU_Q8_0 }, { "q4_0", NPU_Q4_0 }, { "q5_0", NPU_Q5_0 },
+	{ "s8", NPU_S8 },     { "q8_0", NPU_Q8_0 }, { "q4_0", NPU_Q4_0 }, { "bf16", NPU_BF16 },
+	{ "s4", NPU_S4 },     { "f16", NPU_F16 },   { "f32", NPU_F32 },	  { "q5_0", NPU_Q5_0 },
 	{ "q4_k", NPU_Q4_K }, { "q5_k", NPU_Q5_K }, { "q6_k", NPU_Q6_K }, { NULL },
 };
 

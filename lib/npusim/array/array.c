@@ -32,6 +32,7 @@ static int choose_isa(enum npusim_isa wanted, struct isa *isa, struct npusim_err
 		*isa = npusim_avx512_isa;
 		if (!__builtin_cpu_supports("avx512bf16")) {
 			isa->dot_bf16 = npusim_avx2_isa.dot_bf16;
+			isa->depthwise_bf16 = npusim_avx2_isa.depthwise_bf16;
 			isa->thin_bf16 = npusim_avx2_isa.thin_bf16;
 		}
 	}

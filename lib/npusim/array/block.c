@@ -212,7 +212,9 @@ static void run_block(const struct npusim_array *array, struct workspace *ws,
 			struct tiles weights = find_chunk(isa, ws, layer, &region, 0, region.depth,
 							  &trailer);
 
-			isa->depthwise(ws, layer, &region, weights, &trailer);
+			(layer->sum == SUM_BF16 ?
+				 isa->depthwise_bf16 :
+				 isa->depthwise)(ws, layer, &region, weights, &trailer);
 			continue;
 		}
 		if (memcmp(&ws->staged, &span, sizeof(span)) != 0)

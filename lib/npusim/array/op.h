@@ -41,6 +41,7 @@
 
 #define DEPTHWISE_PLANES 8   /* inputs that one lane can have in a pixel */
 #define DEPTHWISE_TAPS	 256 /* up to here, integer sums are exact in float32 */
+#define DEPTHWISE_WORDS	 400 /* the most terms, where they are words of cells */
 #define DEPTHWISE_PIXELS 28  /* output pixels computed together */
 
 /* Rows in a run of COLUMN_SUMS, and the most columns that it or ACTIVATION_GRAD take at once. */
@@ -81,7 +82,8 @@ static inline bool is_inside(const struct axis *axis, int32_t pixel)
  * @out_width: Pixels in a row of the result.
  * @channels: Input channels of one group.
  * @compact: The taps along a row lie so close that all pixels between them are prepared.
- * @words: A depthwise layer takes its channels four at a time.
+ * @words: A depthwise layer takes its channels a word of cells at a time.
+ * @shared: All lanes of a vector have the same such words, so they are staged once.
  * @planes: How many channels, or such words, each of its columns has.
  */
 struct window {
@@ -91,8 +93,14 @@ struct window {
 	uint32_t channels;
 	bool compact;
 	bool words;
+	bool shared;
 	uint32_t planes;
 };
+
+static inline uint32_t staged_planes(const struct window *window)
+{
+	return window->shared ? 1 : window->planes;
+}
 
 /**
  * struct matrix - An operand, as rows along k: a "row" of w is one of its columns.
@@ -410,6 +418,9 @@ struct trailer_lines {
 };
 
 typedef void kernel_fn(const struct strip *strip);
+typedef void depthwise_fn(struct workspace *ws, const struct layer *layer,
+			  const struct region *region, struct tiles weights,
+			  const struct trailer_lines *trailer);
 
 /**
  * struct isa - The array and the vector unit, for one instruction set.
@@ -429,6 +440,7 @@ typedef void kernel_fn(const struct strip *strip);
  * @begin_output: Sets the output stage up for the region's columns.
  * @output: Writes @rows rows from the region's row @first on, whose sums are at @sums.
  * @depthwise: Computes and writes a region within one panel of a depthwise layer. Optional.
+ * @depthwise_bf16: The same for a bfloat16 sum.
  * @column_sums: Adds a run of rows to y, or starts it.
  * @activation_grad: Computes a region of ACTIVATION_GRAD.
  */
@@ -453,9 +465,8 @@ struct isa {
 			     enum sums_state state);
 	void (*output)(struct workspace *ws, const struct layer *layer, const struct region *region,
 		       uint32_t first, uint32_t rows, panel_ints *sums);
-	void (*depthwise)(struct workspace *ws, const struct layer *layer,
-			  const struct region *region, struct tiles weights,
-			  const struct trailer_lines *trailer);
+	depthwise_fn *depthwise;
+	depthwise_fn *depthwise_bf16;
 	void (*column_sums)(struct workspace *ws, const struct layer *layer,
 			    const struct region *region);
 	void (*activation_grad)(struct workspace *ws, const struct layer *layer,

@@ -48,7 +48,7 @@ static bool fits_depthwise(const struct window *window)
 			  window->across.pad;
 
 	return window->compact &&
-	       rows * (pixels + 1) * window->planes * sizeof(panel_floats) <= CELLS_BYTES;
+	       rows * (pixels + 1) * staged_planes(window) * sizeof(panel_floats) <= CELLS_BYTES;
 }
 
 /* Gathering patches for each of many small groups would take longer than their sums. */
@@ -57,12 +57,15 @@ static bool choose_depthwise(struct layer *layer, uint32_t taps)
 	struct window *window = &layer->window;
 	uint32_t columns = layer->group_columns;
 
-	window->words = layer->sum == SUM_INTEGER && layer->layout.cell_bits == 8 &&
-			!layer->quantize && !layer->needs_totals && window->channels % 4 == 0;
-	window->planes = window->channels / (window->words ? 4 : 1);
+	window->words = stages_in_place(layer) && layer->layout.cell_bits >= 8 &&
+			!layer->needs_totals && window->channels * layer->x.size % 4 == 0;
+	window->shared = window->words && columns % MIN_COLUMNS == 0;
+	window->planes = window->words ? window->channels * layer->x.size / 4 : window->channels;
 	return layer->sum != SUM_BLOCK && window->planes && window->planes <= columns &&
-	       window->planes <= DEPTHWISE_PLANES && taps * window->planes <= DEPTHWISE_TAPS &&
-	       columns <= (window->words && taps > 1 ? 2 * MIN_COLUMNS : MIN_COLUMNS - 1) &&
+	       window->planes <= DEPTHWISE_PLANES &&
+	       taps * window->planes <= (window->words ? DEPTHWISE_WORDS : DEPTHWISE_TAPS) &&
+	       columns <= (window->words && (taps > 1 || window->shared) ? 2 * MIN_COLUMNS :
+									   MIN_COLUMNS - 1) &&
 	       fits_depthwise(window);
 }
 
@@ -190,7 +193,9 @@ static uint64_t row_cycles(const struct isa *isa, const struct layer *layer)
 
 	if (layer->depthwise)
 		return vectors * isa->slowness *
-		       ((layer->window.words ? k / 4 : k) * (layer->row_scales ? 4 : 1) + output);
+		       ((layer->window.words ? k * layer->x.size / 4 : k) *
+				(layer->row_scales ? 4 : 1) +
+			output);
 	if (layer->x.window) {
 		stagings = command->n / layer->group_columns;
 		vectors = MAX(vectors, stagings);

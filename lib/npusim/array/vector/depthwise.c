@@ -5,8 +5,8 @@
  * The image rows under the kernel stay staged as it moves down.
  *
  * Small groups work alike. A staged pixel is then several planes, in which each
- * lane has one more input of its group, and each plane counts as a tap. Bytes
- * that come in fours stay bytes, and a plane has a word of them in each lane.
+ * lane has one more input of its group, and each plane counts as a tap. Channels
+ * that fill whole words stay cells, and a plane has a word of them in each lane.
  */
 #include "dot.h"
 #include "vector.h"
@@ -25,7 +25,7 @@ _Static_assert(DEPTHWISE_PIXELS % PIXELS == 0, "a run is whole tiles");
  * @region: The panel's region.
  * @weights: Each tap's weights, in the order of the sum.
  * @pixels: The staged pixels.
- * @taps: Which of those each tap sees for the first output pixel of a run.
+ * @taps: Which word of those each tap sees for the first output pixel of a run.
  * @tensor: How x is quantized, if by tensor.
  * @terms: How many @weights and @taps there are.
  * @first_channel: The first input channel that the region's columns have.
@@ -39,7 +39,7 @@ struct depthwise {
 	const struct region *region;
 	panel_floats *weights;
 	panel_floats *pixels;
-	uint32_t taps[DEPTHWISE_TAPS];
+	uint32_t taps[DEPTHWISE_WORDS];
 	struct quantizers tensor;
 	uint32_t terms;
 	uint32_t first_channel;
@@ -48,10 +48,10 @@ struct depthwise {
 	panel_ints starts;
 };
 
-/* Where a tap comes in the sum: each pair has its odd element first. */
-static uint32_t place_of(uint32_t tap, uint32_t taps)
+/* Where a tap comes in the sum: each pair of elements has its odd one first. */
+static uint32_t place_of(const struct depthwise *work, uint32_t tap)
 {
-	return (tap ^ 1) < taps ? tap ^ 1 : tap;
+	return !work->layer->window.words && (tap ^ 1) < work->terms ? tap ^ 1 : tap;
 }
 
 static void expand_weights(struct depthwise *work, struct tiles tiles,
@@ -83,7 +83,7 @@ static void expand_weights(struct depthwise *work, struct tiles tiles,
 				value = to_float(
 					(vs32)(words >> (tap % 4 * 8 + tap / 4 % 2 * 4) & 15) -
 					zero);
-			store(&work->weights[place_of(tap, taps)][at], (vs32)value);
+			store(&work->weights[place_of(work, tap)][at], (vs32)value);
 		}
 	}
 }
@@ -124,7 +124,9 @@ static void read_pixels(const struct depthwise *work, panel_floats *to, int32_t 
 {
 	const struct matrix *image = &work->layer->x;
 	const struct window *window = image->window;
-	const uint32_t channels = work->channels, size = image->size, planes = window->planes;
+	const uint32_t channels = work->channels, size = image->size;
+	const uint32_t planes = staged_planes(window);
+	const uint32_t words = window->words ? channels * size / 4 : channels;
 	const int32_t flip = -lowest_of(image->type), zero = image->operand->zero_point + flip;
 	const int32_t end = is_inside(&window->down, y) ? window->across.size : 0;
 	uint64_t stride = image->stride;
@@ -139,13 +141,13 @@ static void read_pixels(const struct depthwise *work, panel_floats *to, int32_t 
 		const uint8_t *from;
 
 		if (x + i < 0 || x + i >= end) {
-			for (uint32_t at = 0; at < channels; at += LANES)
+			for (uint32_t at = 0; at < words; at += LANES)
 				store(values + at, padding);
 			continue;
 		}
 		from = port_view(&port, va, channels * size, bounce);
 		if (window->words)
-			copy_bytes((uint8_t *)values, from, channels, flip);
+			copy_bytes((uint8_t *)values, from, channels * size, flip);
 		else if (image->type == NPU_ELEM_BF16 && !quantizes_tensor(work->layer))
 			BY_VECTORS(channels, widen_step, values, from);
 		else if (size == 1)
@@ -161,7 +163,7 @@ static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t
 	const uint32_t planes = work->layer->window.planes;
 	panel_floats *read = (panel_floats *)work->ws->link;
 
-	if (work->layer->group_columns == 1) {
+	if (work->layer->group_columns == 1 || work->layer->window.shared) {
 		read_pixels(work, to, y, x, count);
 		return;
 	}
@@ -177,36 +179,51 @@ static void stage_pixels(const struct depthwise *work, panel_floats *to, int32_t
 	}
 }
 
-INLINE vs32 add_product(vs32 sum, vs32 x, vs32 w, bool words)
+/* What the word in each lane is. */
+enum cells {
+	FLOATS,
+	BYTES,
+	HALVES
+};
+
+INLINE vs32 add_product(vs32 sum, const float *pixel, vs32 w, enum cells cells, bool shared)
 {
-	return words ? dot_bytes(sum, x, w) : (vs32)fused((vf32)x, (vf32)w, (vf32)sum);
+	int32_t word;
+	vs32 x;
+
+	memcpy(&word, pixel, sizeof(word));
+	x = shared ? splat(word) : load(pixel);
+	if (cells == FLOATS)
+		return (vs32)fused((vf32)x, (vf32)w, (vf32)sum);
+	return cells == BYTES ? dot_bytes(sum, x, w) : dot_bf16(sum, x, w);
 }
 
 /* Pixels past @count are computed from whatever is staged there, and never written out. */
-INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stride, bool words)
+INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stride,
+		       enum cells cells, bool shared)
 {
 	const uint32_t taps = work->terms, columns = work->region->columns;
-	const bool integers = work->layer->sum == SUM_INTEGER && !words;
+	const bool integers = work->layer->sum == SUM_INTEGER && cells == FLOATS;
 	panel_ints *out = work->ws->sums;
 
 	for (uint32_t first = 0; first < count; first += PIXELS) {
 		for (uint32_t at = 0; at < columns; at += LANES) {
+			const float *origin = work->pixels[first * stride] +
+					      (shared ? (uint32_t)work->inputs[at] : at);
 			vs32 sums[PIXELS];
 
 			UNROLLED
 			for (uint32_t i = 0; i < PIXELS; i++)
 				sums[i] = load(&work->starts[at]);
 			for (uint32_t tap = 0; tap < taps; tap++) {
-				const float *pixel =
-					work->pixels[work->taps[tap] + first * stride] + at;
+				const float *pixel = origin + work->taps[tap];
 				vs32 w = load(&work->weights[tap][at]);
 
 				UNROLLED
 				for (uint32_t i = 0; i < PIXELS; i++)
 					sums[i] = add_product(sums[i],
-							      load(pixel +
-								   i * stride * PANEL_COLUMNS),
-							      w, words);
+							      pixel + i * stride * PANEL_COLUMNS, w,
+							      cells, shared);
 			}
 			UNROLLED
 			for (uint32_t i = 0; i < PIXELS; i++)
@@ -229,14 +246,13 @@ static void sum_patches(const struct depthwise *work, uint32_t count, size_t str
 			vf32 sum = {};
 
 			for (uint32_t tap = 0; tap < taps; tap++)
-				extreme = max_signed(
-					extreme,
-					load(&work->pixels[work->taps[tap] + i * stride][at]) &
-						~SIGN_BIT);
+				extreme = max_signed(extreme, load(work->pixels[i * stride] +
+								   work->taps[tap] + at) &
+								      ~SIGN_BIT);
 			patch = quantizers_of((struct ranges){ extreme, extreme }, RULE_S8);
 			for (uint32_t tap = 0; tap < taps; tap++) {
 				vf32 value =
-					(vf32)load(&work->pixels[work->taps[tap] + i * stride][at]);
+					(vf32)load(work->pixels[i * stride] + work->taps[tap] + at);
 
 				sum += to_float(quantize_vector(value, RULE_S8, patch.scale,
 								patch.factor, patch.zero)) *
@@ -248,11 +264,19 @@ static void sum_patches(const struct depthwise *work, uint32_t count, size_t str
 	}
 }
 
+INLINE void sum_words(const struct depthwise *work, uint32_t count, size_t stride, bool shared)
+{
+	if (work->layer->sum == SUM_BF16)
+		sum_pixels(work, count, stride, HALVES, shared);
+	else
+		sum_pixels(work, count, stride, BYTES, shared);
+}
+
 static void sum_run(const struct depthwise *work, uint32_t count,
 		    const struct trailer_lines *trailer)
 {
 	const struct layer *layer = work->layer;
-	size_t stride = layer->window.across.stride * layer->window.planes;
+	size_t stride = layer->window.across.stride * staged_planes(&layer->window);
 
 	if (layer->quantize == NPU_QUANT_ROW) {
 		sum_patches(work, count, stride, trailer->lines[TRAILER_SCALES]);
@@ -260,12 +284,14 @@ static void sum_run(const struct depthwise *work, uint32_t count,
 	}
 	if (layer->sum == SUM_BF16)
 		set_flushing(true);
-	if (layer->window.words)
-		sum_pixels(work, count, stride, true);
-	else if (stride == 1)
-		sum_pixels(work, count, 1, false);
+	if (!layer->window.words && stride == 1)
+		sum_pixels(work, count, 1, FLOATS, false);
+	else if (!layer->window.words)
+		sum_pixels(work, count, stride, FLOATS, false);
+	else if (layer->window.shared)
+		sum_words(work, count, stride, true);
 	else
-		sum_pixels(work, count, stride, false);
+		sum_words(work, count, stride, false);
 	if (layer->sum == SUM_BF16)
 		set_flushing(false);
 }
@@ -278,7 +304,7 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 	const struct region *region = work->region;
 	const uint32_t slots = MAX((down->taps - 1) * down->dilation + 1, 1),
 		       width = window->out_width, end = region->row + region->rows;
-	const uint32_t planes = window->planes;
+	const uint32_t planes = staged_planes(window), step = window->shared ? 1 : PANEL_COLUMNS;
 	const uint32_t pitch = (pixel_at(across, DEPTHWISE_PIXELS, across->taps) + across->pad) *
 			       planes;
 	/* Which image row each slot holds, for a run that starts at @start and has @count pixels. */
@@ -305,11 +331,13 @@ static void run_column(struct depthwise *work, uint32_t left, const struct trail
 					     pixel_at(across, start + count - 1, across->taps - 1) -
 						     x + 1);
 			held[slot] = y;
-			for (int32_t i = 0; i < across->taps; i++)
-				for (uint32_t plane = 0; plane < planes; plane++)
-					work->taps[place_of(tap++, work->terms)] =
-						slot * pitch + i * across->dilation * planes +
-						plane;
+			for (int32_t i = 0; i < across->taps; i++) {
+				uint32_t pixel = slot * pitch + i * across->dilation * planes;
+
+				for (uint32_t plane = 0; plane < window->planes; plane++)
+					work->taps[place_of(work, tap++)] = pixel * PANEL_COLUMNS +
+									    plane * step;
+			}
 		}
 		sum_run(work, count, trailer);
 		write_output(work->ws, work->layer, region, first - region->row, count,
@@ -329,7 +357,8 @@ static void find_inputs(struct depthwise *work, const struct trailer_lines *trai
 	work->channels = howmany(column % each + work->region->columns, each) * window->channels;
 	for (uint32_t i = 0; each > 1 && i < PANEL_COLUMNS; i++)
 		work->inputs[i] = (column % each + i) / each * window->planes;
-	for (uint32_t at = 0; window->words && at < work->region->columns; at += LANES)
+	for (uint32_t at = 0;
+	     window->words && layer->sum == SUM_INTEGER && at < work->region->columns; at += LANES)
 		store(&work->starts[at], load(trailer->lines[TRAILER_SUMS] + at) * -zero);
 }
 

@@ -21,6 +21,7 @@ const struct isa ISA(isa) = {
 	.begin_output = set_up_output,
 	.output = write_output,
 	.depthwise = run_depthwise,
+	.depthwise_bf16 = run_depthwise,
 	.column_sums = sum_columns,
 	.activation_grad = find_gradient,
 };
