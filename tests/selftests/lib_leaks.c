@@ -21,10 +21,13 @@ static bool kernel_finds_leaks(void)
 	return !access("/sys/kernel/debug/kmemleak", F_OK);
 }
 
-static struct usage measure(struct npu_device *dev)
+static struct usage measure(struct npu_device *dev, struct npu_queue *queue)
 {
 	struct npu_info info;
 
+	/* libnpu holds freed memory until the jobs before it end, and lets go in a later free. */
+	MUST(npu_queue_finish(queue));
+	MUST(npu_free(dev, npu_alloc_exportable(dev, 1)));
 	/* The kernel frees some things after a grace period. */
 	usleep(200000);
 	MUST(npu_get_info(dev, &info));
@@ -49,10 +52,10 @@ static void expect_flat(struct __test_metadata *_metadata, FIXTURE_DATA(lib) * s
 		rounds /= 20;
 	for (int i = 0; i < rounds / 10; i++)
 		round(self);
-	before = measure(self->dev);
+	before = measure(self->dev, self->queue);
 	for (int i = 0; i < rounds; i++)
 		round(self);
-	after = measure(self->dev);
+	after = measure(self->dev, self->queue);
 
 	EXPECT_EQ(before.fds, after.fds);
 	/* Neighbouring mappings merge, or do not. */
@@ -77,7 +80,6 @@ static void use_buffer_and_program(FIXTURE_DATA(lib) * self)
 TEST_F_TIMEOUT(lib, a_hundred_thousand_buffers_and_programs_leave_nothing, 200)
 {
 	expect_flat(_metadata, self, use_buffer_and_program, 100000);
-	EXPECT_EQ(0, npu_queue_finish(self->queue));
 }
 
 static void use_weights(FIXTURE_DATA(lib) * self)
