@@ -30,6 +30,7 @@
 enum npu_status {
 	NPU_STATUSES(NPU_STATUS_ENUMERATOR)
 };
+
 #undef NPU_STATUS_ENUMERATOR
 
 /**
