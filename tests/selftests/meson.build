@@ -55,14 +55,15 @@ selftests = {
   'lib_sync': [guest],
   'lib_two_devices': [guest_two_devices],
   'lib_weights': ['guest --device sram-kib=256', 'sim:sram-kib=256'],
-  'vm_control': [guest_control],
   'failed_allocations': [guest_debug],
   'faults': [guest_control],
   'faults_lifetime': [guest_control + ' --iommu'],
   'isolation': [guest, guest_iommu],
-  'power': [guest_control],
   'random_ioctls': [guest],
   'soak': [guest_control],
+  # Last, because a guest that has been in S3 no longer hears of AER errors.
+  'power': [guest_control],
+  'vm_control': [guest_control],
 }
 
 selftest_common = files(
