@@ -208,7 +208,7 @@ INLINE void sum_pixels(const struct depthwise *work, uint32_t count, size_t stri
 
 	for (uint32_t first = 0; first < count; first += PIXELS) {
 		for (uint32_t at = 0; at < columns; at += LANES) {
-			const float *origin = work->pixels[first * stride] +
+			const float *origin = (const float *)&work->pixels[first * stride] +
 					      (shared ? (uint32_t)work->inputs[at] : at);
 			vs32 sums[PIXELS];
 
@@ -240,19 +240,19 @@ static void sum_patches(const struct depthwise *work, uint32_t count, size_t str
 	const uint32_t taps = work->terms;
 
 	for (uint32_t i = 0; i < count; i++) {
+		const float *origin = (const float *)&work->pixels[i * stride];
+
 		for (uint32_t at = 0; at < work->region->columns; at += LANES) {
 			struct quantizers patch;
 			vs32 extreme = {};
 			vf32 sum = {};
 
 			for (uint32_t tap = 0; tap < taps; tap++)
-				extreme = max_signed(extreme, load(work->pixels[i * stride] +
-								   work->taps[tap] + at) &
+				extreme = max_signed(extreme, load(origin + work->taps[tap] + at) &
 								      ~SIGN_BIT);
 			patch = quantizers_of((struct ranges){ extreme, extreme }, RULE_S8);
 			for (uint32_t tap = 0; tap < taps; tap++) {
-				vf32 value =
-					(vf32)load(work->pixels[i * stride] + work->taps[tap] + at);
+				vf32 value = (vf32)load(origin + work->taps[tap] + at);
 
 				sum += to_float(quantize_vector(value, RULE_S8, patch.scale,
 								patch.factor, patch.zero)) *
