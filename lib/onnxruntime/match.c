@@ -61,15 +61,12 @@ static bool fits(const struct tensor *tensor, ONNXTensorElementDataType type, in
 		(count == 1 || (n > 0 && count == n && tensor->dims[tensor->rank - 1] == n)));
 }
 
-static bool read_window(struct product *product, const struct node *node)
+static bool read_window(struct product *product, const struct node *node, const int64_t kernel[2])
 {
 	int64_t strides[2] = { 1, 1 }, dilations[2] = { 1, 1 }, pads[4] = { 0 };
-	int64_t groups = node_integer(node, "group", 1);
-	const struct tensor *w = &product->tensors[W];
 	char padding[16] = "";
 
-	if (w->rank != 4 || !product_is_packed(product) || groups < 1 || w->dims[0] % groups ||
-	    !node_attribute(node, "strides", ORT_OP_ATTR_INTS, strides, sizeof(strides)) ||
+	if (!node_attribute(node, "strides", ORT_OP_ATTR_INTS, strides, sizeof(strides)) ||
 	    !node_attribute(node, "dilations", ORT_OP_ATTR_INTS, dilations, sizeof(dilations)) ||
 	    !node_attribute(node, "pads", ORT_OP_ATTR_INTS, pads, sizeof(pads)) ||
 	    !node_attribute(node, "auto_pad", ORT_OP_ATTR_STRING, padding, sizeof(padding) - 1))
@@ -84,8 +81,8 @@ static bool read_window(struct product *product, const struct node *node)
 			   !strcmp(padding, "SAME_LOWER") ? PAD_SAME_LOWER :
 							    PAD_EXPLICIT;
 	product->window = (struct npu_window){
-		.kernel_h = w->dims[2],
-		.kernel_w = w->dims[3],
+		.kernel_h = kernel[0],
+		.kernel_w = kernel[1],
 		.stride_h = strides[0],
 		.stride_w = strides[1],
 		.dilation_h = dilations[0],
@@ -94,7 +91,6 @@ static bool read_window(struct product *product, const struct node *node)
 		.pad_left = pads[1],
 		.pad_bottom = pads[2],
 		.pad_right = pads[3],
-		.groups = groups,
 	};
 	return true;
 }
@@ -111,8 +107,14 @@ static bool finish(struct product *product, const struct node *node)
 	const struct tensor *t = product->tensors;
 	int64_t n;
 
-	if (product->convolution && !read_window(product, node))
-		return false;
+	if (product->convolution) {
+		int64_t groups = node_integer(node, "group", 1);
+
+		if (t[W].rank != 4 || !product_is_packed(product) || groups < 1 ||
+		    t[W].dims[0] % groups || !read_window(product, node, &t[W].dims[2]))
+			return false;
+		product->window.groups = groups;
+	}
 	n = t[W].rank >= 2 ? t[W].dims[column_axis(product)] : -1;
 	if (product_is_packed(product)) {
 		product->n = n;
@@ -264,6 +266,36 @@ static bool match_qdq(struct unit *unit, const struct node *node)
 	return finish(product, node);
 }
 
+/* MaxPool between a DequantizeLinear and a QuantizeLinear that undoes it. */
+static bool match_pool(struct unit *unit, const struct node *node)
+{
+	struct npu_input in = { 0 }, out = { 0 };
+	int64_t kernel[2] = { 0 };
+	struct product *product;
+	const struct tensor *t;
+
+	if (!node_is(node, "", "MaxPool") || node->outputs[1] ||
+	    node_integer(node, "ceil_mode", 0) ||
+	    !node_attribute(node, "kernel_shape", ORT_OP_ATTR_INTS, kernel, sizeof(kernel)) ||
+	    (uint64_t)kernel[0] - 1 > UINT16_MAX || (uint64_t)kernel[1] - 1 > UINT16_MAX)
+		return false;
+	product = begin(unit, node);
+	product->pooling = true;
+	t = product->tensors;
+	if (!take_dequantize(unit, node->inputs[0], X).handle)
+		return false;
+	take_quantize(unit);
+	if (!is_byte(&t[X]) || t[X].type != t[Y].type || product->relu ||
+	    (t[X_ZERO].info && !t[X_ZERO].data) || !fits(&t[X_SCALE], ONNX(FLOAT), 0) ||
+	    !fits(&t[Y_SCALE], ONNX(FLOAT), 0))
+		return false;
+
+	quantization_of(&t[X], &in);
+	quantization_of(&t[Y], &out);
+	return in.scale > 0 && in.scale == out.scale && in.zero_point == out.zero_point &&
+	       read_window(product, node, kernel);
+}
+
 /* The input of the binary @node that is not @value. */
 static const OrtValueInfo *other_input(const struct node *node, const OrtValueInfo *value)
 {
@@ -356,10 +388,7 @@ static bool is_supported(const struct product *product, struct npu_device *dev)
 bool unit_match(struct unit *unit, struct npu_device *dev, const OrtNode *handle)
 {
 	static bool (*const patterns[])(struct unit * unit, const struct node *node) = {
-		match_operator,
-		match_nbits,
-		match_qdq,
-		match_dynamic,
+		match_operator, match_nbits, match_qdq, match_pool, match_dynamic,
 	};
 	struct node node = node_of(handle);
 	bool matched = false;

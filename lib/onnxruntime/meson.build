@@ -5,6 +5,7 @@ shared_module(
   'onnxruntime-npu',
   'graph.c',
   'match.c',
+  'pool.c',
   'prepare.c',
   'provider.c',
   'run.c',

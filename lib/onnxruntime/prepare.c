@@ -167,9 +167,9 @@ OrtStatus *product_prepare(struct product *product, struct npu_device *dev, cons
 {
 	OrtStatus *status;
 
-	if (product->convolution && !product->nhwc)
+	if ((product->convolution || product->pooling) && !product->nhwc)
 		return ort_fail(
-			"ONNX Runtime has left a convolution in NCHW; use version 1.24 or later");
+			"ONNX Runtime has left an image in NCHW; use version 1.24 or later");
 
 	status = product_is_packed(product) ? pack(product, dev) : NULL;
 	for (enum role role = 0; role < NUM_ROLES && !status; role++) {

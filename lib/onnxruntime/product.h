@@ -41,6 +41,7 @@ enum padding {
  * struct product - y = x * w + bias, in whatever way the graph says it.
  * @tensors: Indexed by enum role. Once prepared, constants are in device memory.
  * @convolution: It is one, through @window.
+ * @pooling: It is no product at all, but the largest of x in @window.
  * @nhwc: Its images have their channels last by now, as the device needs.
  * @padding: How its padding follows from an image's size.
  * @window: All but that size.
@@ -59,6 +60,7 @@ enum padding {
 struct product {
 	struct tensor tensors[NUM_ROLES];
 	bool convolution;
+	bool pooling;
 	bool nhwc;
 	enum padding padding;
 	struct npu_window window;
@@ -97,6 +99,10 @@ struct npu_weights_desc product_weights(const struct product *product);
 OrtStatus *product_prepare(struct product *product, struct npu_device *dev, const OrtNode *fused);
 /* Also after a failure to prepare. */
 void product_release(struct product *product, struct npu_device *dev);
+
+/* pool.c */
+void max_pool(uint8_t *out, const struct tensor *y, const struct tensor *x,
+	      const struct npu_window *window);
 
 /* run.c */
 /* Gives @input the scale and zero point that follow @tensor: as numbers, or as arrays. */

@@ -186,7 +186,8 @@ static int64_t slide(enum padding padding, int64_t size, int64_t kernel, int64_t
 	return (size + *before + *after - reach + stride) / stride;
 }
 
-static OrtStatus *run_convolution(struct run *run)
+/* A convolution, or a pooling. */
+static OrtStatus *run_window(struct run *run)
 {
 	const struct product *product = run->product;
 	struct npu_conv2d_desc desc = { .window = product->window };
@@ -195,14 +196,16 @@ static OrtStatus *run_convolution(struct run *run)
 	int64_t expected = product->k / window->kernel_h / window->kernel_w * window->groups;
 	OrtStatus *status;
 
-	if (x->rank != 4 || x->dims[3] != expected)
+	if (x->rank != 4)
+		return ort_fail("a batch of images needs 4 dimensions, not %d", x->rank);
+	if (!product->pooling && x->dims[3] != expected)
 		return ort_fail("a convolution needs images of %lld channels", (long long)expected);
 	window->height = narrow(x->dims[1]);
 	window->width = narrow(x->dims[2]);
 
 	y->rank = 4;
 	y->dims[0] = x->dims[0];
-	y->dims[3] = product->n;
+	y->dims[3] = product->pooling ? x->dims[3] : product->n;
 	y->dims[1] = slide(product->padding, window->height, window->kernel_h, window->stride_h,
 			   window->dilation_h, &window->pad_top, &window->pad_bottom);
 	y->dims[2] = slide(product->padding, window->width, window->kernel_w, window->stride_w,
@@ -214,6 +217,10 @@ static OrtStatus *run_convolution(struct run *run)
 	status = check_vectors(run, product->n) ?: create_output(run);
 	if (status || !tensor_count(y))
 		return status;
+	if (product->pooling) {
+		max_pool(run->desc.y.data, y, x, window);
+		return NULL;
+	}
 	desc.matmul = run->desc;
 	desc.matmul.batch = narrow(x->dims[0]);
 	return failure_of(npu_conv2d(run->dev, &desc));
@@ -263,5 +270,5 @@ OrtStatus *product_run(const struct product *product, struct npu_device *dev,
 	if (t[X].type == ONNX(FLOAT) && !product->bits)
 		run.desc.quantize = NPU_QUANTIZE_TENSOR_U8;
 
-	return product->convolution ? run_convolution(&run) : run_matmul(&run);
+	return product->convolution || product->pooling ? run_window(&run) : run_matmul(&run);
 }

@@ -207,6 +207,15 @@ def qdq_conv(g):
     ]
 
 
+def qdq_max_pool(g):
+    outputs = []
+    for kind, window in zip((U8, S8, U8, S8), (*WINDOWS[:2], *WINDOWS[4:]), strict=True):
+        x = dequantized(g, g.fed(g.draw(kind, 2, 21, 10, 13), varying=(0,)), F32(0.5), kind(3))
+        y = g.node("MaxPool", x, kernel_shape=[3, 2], **window)
+        outputs.append(g.node("QuantizeLinear", y, F32(0.5), kind(3)))
+    return outputs
+
+
 def float_matmul(g):
     return [g.node("MatMul", g.fed(g.draw(F32, 4, 9)), g.draw(F32, 9, 5))]
 
@@ -224,6 +233,6 @@ def conv_of_one_dimension(g):
 
 # Integer operators define every bit. A QDQ graph is float arithmetic, and may round otherwise.
 EXACT = [matmul_integer, matmul_integer_of_two_inputs, qlinear_matmul, qgemm, conv_integer]
-EXACT += [qlinear_conv, dynamic_quantization, dynamic_scale_is_wanted_too]
+EXACT += [qlinear_conv, dynamic_quantization, dynamic_scale_is_wanted_too, qdq_max_pool]
 CLOSE = [matmul_nbits, matmul_nbits_of_bytes, qdq_matmul, qdq_gemm, qdq_conv]
 DECLINED = [float_matmul, scales_along_k, conv_of_one_dimension]

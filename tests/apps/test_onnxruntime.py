@@ -77,6 +77,10 @@ def test_quantizing_and_scaling_run_on_the_npu_too(results):
     assert results["dynamic_quantization"][1] == set()
 
 
+def test_pooling_stays_in_the_provider(results):
+    assert "MaxPool" not in results["qdq_max_pool"][1]
+
+
 def test_bad_inputs_are_refused_by_name(tmp_path):
     def wrong_k(g):
         return [g.node("MatMulInteger", g.fed(g.draw(U8, 2, 9), varying=(1,)), g.draw(U8, 8, 3))]
