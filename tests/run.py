@@ -207,10 +207,11 @@ def run_selftests(
     with tempfile.TemporaryDirectory(dir=options.cache, prefix="selftests-") as directory:
         script = install_selftests(names, options.kselftest, Path(directory))
         kind, *vm_options = shlex.split(place)
-        if kind == "guest":
+        if kind in ("guest", "signals"):
             # Starting there lets the tests write to their current directory, as on the host.
             vm = ["env", "-C", directory, "npu-vm", *vm_options, "--"]
-            output, problem = runner.run(title, [*vm, script], seconds)
+            signals = str(int(kind == "signals"))
+            output, problem = runner.run(title, [*vm, script], seconds, NPU_TEST_SIGNALS=signals)
         else:
             output, problem = runner.run(title, [script], seconds, NPU_DEVICE=place)
     tally = Tally()

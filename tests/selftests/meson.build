@@ -10,6 +10,8 @@ guest_each_isa = 'guest --device isa={isa}'
 guest_control = 'guest --control'
 # For the tests that need the debug kernel's options. All others run on both kernels.
 guest_debug = 'guest --kernel debug'
+# The stock guest, with 2,000 signals a second from the moment that a test opens the device.
+signals = 'signals'
 sim = 'sim'
 sim_each_isa = 'sim:isa={isa}'
 
@@ -35,8 +37,8 @@ selftests = {
     'sim:threads=3,sram-kib=64',
     'sim:preset=tpu-v1,threads=2,activation-kib=64',
   ],
-  'arithmetic_edges': [guest_each_isa, guest_iommu, sim_each_isa],
-  'arithmetic_refusals': [guest, sim],
+  'arithmetic_edges': [guest_each_isa, guest_iommu, sim_each_isa, signals],
+  'arithmetic_refusals': [guest, sim, signals],
   'clocked': [sim],
   'prediction': [
     guest,
@@ -44,17 +46,17 @@ selftests = {
     'sim:sram-kib=16,activation-kib=64',
     'sim:preset=tpu-v1,threads=2',
   ],
-  'lib_call': [guest, sim],
-  'lib_device': [guest, sim],
-  'lib_dmabuf': [guest, guest_iommu],
+  'lib_call': [guest, sim, signals],
+  'lib_device': [guest, sim, signals],
+  'lib_dmabuf': [guest, guest_iommu, signals],
   'lib_leaks': [guest, sim],
-  'lib_memory': [guest, guest_iommu, sim],
+  'lib_memory': [guest, guest_iommu, sim, signals],
   'lib_no_device': ['guest --no-device'],
-  'lib_program': [guest, sim],
-  'lib_queue': [guest, sim],
-  'lib_sync': [guest],
+  'lib_program': [guest, sim, signals],
+  'lib_queue': [guest, sim, signals],
+  'lib_sync': [guest, signals],
   'lib_two_devices': [guest_two_devices],
-  'lib_weights': ['guest --device sram-kib=256', 'sim:sram-kib=256'],
+  'lib_weights': ['guest --device sram-kib=256', 'signals --device sram-kib=256', 'sim:sram-kib=256'],
   'failed_allocations': [guest_debug],
   'faults': [guest_control],
   'faults_lifetime': [guest_control + ' --iommu'],

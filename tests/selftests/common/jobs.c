@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs.h"
+#include "process.h"
 
 void give_up(const char *file, int line, const char *what)
 {
@@ -27,6 +28,8 @@ struct npu_device *open_device(const char *name)
 {
 	struct npu_device *dev;
 
+	if (number_from_environment("NPU_TEST_SIGNALS", 0))
+		start_signals();
 	MUST(npu_open(name, &dev));
 	return dev;
 }
