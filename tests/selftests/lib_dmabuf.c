@@ -179,10 +179,10 @@ TEST_F(lib, a_fence_travels_with_a_dma_buf_when_it_is_put_there)
 	desc.y.data = import(self->dev, buffer.fd);
 	submit_job(self->queue, slow_program(self->dev, BRIEF_MS));
 	submit_signalling(self->queue, record_program(self->dev, &desc), written, 0);
-	EXPECT_EQ(1, poll(&buffer, 1, 0));
+	EXPECT_EQ(1, TEMP_FAILURE_RETRY(poll(&buffer, 1, 0)));
 	put.fd = MUST(npu_sync_export_file(written, 0));
 	ASSERT_EQ(0, ioctl(buffer.fd, DMA_BUF_IOCTL_IMPORT_SYNC_FILE, &put));
-	EXPECT_EQ(0, poll(&buffer, 1, 0));
+	EXPECT_EQ(0, TEMP_FAILURE_RETRY(poll(&buffer, 1, 0)));
 
 	ASSERT_EQ(0, ioctl(buffer.fd, DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &get));
 	ASSERT_EQ(0, npu_sync_import_file(readable, 0, get.fd));

@@ -174,6 +174,8 @@ TEST_F(lib, a_long_wait_sleeps)
 	struct npu_job job = submit_job(self->queue, slow_program(self->dev, BRIEF_MS));
 	int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
+	/* Handling them would count as the wait's own time. */
+	stop_signals();
 	EXPECT_EQ(0, npu_wait(job, INT64_MAX));
 	EXPECT_GT(BRIEF_MS * MS / 4, clock_ns(CLOCK_THREAD_CPUTIME_ID) - start);
 }
@@ -224,9 +226,9 @@ TEST_F(lib, the_descriptor_is_readable_after_jobs_complete)
 	for (int i = 0; i < 3; i++) {
 		struct npu_job job;
 
-		EXPECT_EQ(0, poll(&ready, 1, 0));
+		EXPECT_EQ(0, TEMP_FAILURE_RETRY(poll(&ready, 1, 0)));
 		job = submit_job(self->queue, i % 2 ? self->program : slow);
-		ASSERT_EQ(1, poll(&ready, 1, 20000));
+		ASSERT_EQ(1, TEMP_FAILURE_RETRY(poll(&ready, 1, 20000)));
 		EXPECT_EQ(0, npu_wait(job, 0));
 		EXPECT_EQ(0, eventfd_read(ready.fd, &count));
 	}
@@ -238,7 +240,7 @@ TEST_F(lib, a_descriptor_asked_for_late_misses_no_job)
 
 	ASSERT_EQ(0, npu_wait(submit_job(self->queue, self->program), NPU_FOREVER));
 	ready.fd = npu_queue_fd(self->queue);
-	EXPECT_EQ(1, poll(&ready, 1, 0));
+	EXPECT_EQ(1, TEMP_FAILURE_RETRY(poll(&ready, 1, 0)));
 }
 
 TEST_F(lib, a_failure_cancels_later_jobs_until_it_is_reported)

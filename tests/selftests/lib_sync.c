@@ -78,9 +78,9 @@ TEST_F(lib, a_sync_file_carries_one_fence_to_poll_and_to_other_syncobjs)
 
 		npu_sync_destroy(from);
 		ASSERT_EQ(0, npu_sync_import_file(to, 4 - point, file.fd));
-		EXPECT_EQ(0, poll(&file, 1, 0));
+		EXPECT_EQ(0, TEMP_FAILURE_RETRY(poll(&file, 1, 0)));
 		EXPECT_EQ(-ETIME, npu_sync_wait(to, 4 - point, 0));
-		EXPECT_EQ(1, poll(&file, 1, 20000));
+		EXPECT_EQ(1, TEMP_FAILURE_RETRY(poll(&file, 1, 20000)));
 		EXPECT_EQ(0, npu_wait(job, 0));
 		EXPECT_EQ(0, npu_sync_wait(to, 4 - point, NPU_FOREVER));
 		close(file.fd);
