@@ -263,7 +263,12 @@ def main() -> int:
     add("--kselftest", type=Path, required=True, help="the kernel's selftests directory")
     add("--python", type=Path, required=True, help="a Python that has pytest")
     add("--kernel", action="append", required=True, help="run the guest's tests on this kernel")
-    add("--on", choices=("guest", "signals", "sim"), default="", help="only the selftests that run there")
+    add(
+        "--on",
+        choices=("guest", "signals", "sim"),
+        default="",
+        help="only the selftests that run there",
+    )
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="how many at once")
     add("--threaded", type=Path, action="append", default=[], help="a unit test for TSan too")
     add("sources", type=Path, nargs="*", help="the tests' source files")
