@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The simulated device's job rings. All state here is under &sim.interrupt_lock. */
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "sim.h"
+
+/* Past this, the tens of microseconds that waking takes are a small part of a job. */
+#define LINGER_NS 2000000
 
 struct sim_rings {
 	struct npu_queue_area area;
@@ -167,6 +172,24 @@ int npu_sim_submit(struct npu_queue *core, struct drm_npu_submit *job)
 	return 0;
 }
 
+/*
+ * A framework waits for every layer, so waking up would add to each. One waiter
+ * stays awake for longer, but offers its CPU to others, such as the engine.
+ */
+static bool linger(struct sim *sim, const struct npu_queue *core, uint64_t seqno,
+		   int64_t deadline_ns)
+{
+	int64_t end_ns;
+
+	if (!sim->dev->spin_ns || core->unspun_waits || atomic_exchange(&sim->lingering, true))
+		return false;
+	end_ns = npu_deadline(LINGER_NS);
+	while (!npu_job_complete(core, seqno) && npu_now() < MIN(end_ns, deadline_ns))
+		sched_yield();
+	sim->lingering = false;
+	return npu_job_complete(core, seqno);
+}
+
 int npu_sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns)
 {
 	const struct timespec deadline = {
@@ -177,6 +200,8 @@ int npu_sim_wait(struct npu_queue *core, uint64_t seqno, int64_t deadline_ns)
 	struct sim_queue *queue;
 	int err = 0;
 
+	if (linger(sim, core, seqno, deadline_ns))
+		return 0;
 	pthread_mutex_lock(&sim->interrupt_lock);
 	queue = sim->queues[core->id];
 	while (!err && !npu_job_complete(core, seqno)) {

@@ -22,6 +22,7 @@
  * @dev: The handle.
  * @device: The device.
  * @area: Its admin ring and weight-use log.
+ * @lingering: A waiter is polling in place of sleeping.
  * @lock: Protects the fields from here to @slots. Never taken by the engine thread.
  * @system_tables: The top page table of context 0.
  * @client_tables: That of the handle's context.
@@ -42,6 +43,7 @@ struct sim {
 	struct npu_device *dev;
 	struct npusim *device;
 	struct npu_system_area *area;
+	atomic_bool lingering;
 
 	pthread_mutex_t lock;
 	uint64_t *system_tables;
