@@ -42,20 +42,20 @@ static const struct format formats[GGML_TYPE_COUNT] = {
 	[GGML_TYPE_Q6_K] = { NPU_Q6_K, 192, 18, 63, { { 0, 4, 64 }, { 128, 2, 32 } } },
 };
 
-/* Saturates, so that libnpu refuses what does not fit. */
-static uint32_t narrow(int64_t count)
+bool ggml_npu_has_plain_rows(const struct ggml_tensor *tensor)
 {
-	return MIN(count, UINT32_MAX);
+	/* libnpu would take a stride of 0, which repeats a row, for rows with no gap. */
+	return tensor->nb[0] == ggml_type_size(tensor->type) &&
+	       (tensor->nb[1] || tensor->ne[1] < 2);
 }
 
 struct npu_weights_desc ggml_npu_describe(const struct ggml_tensor *tensor)
 {
-	bool dense = tensor->nb[0] == ggml_type_size(tensor->type);
-
+	/* Sizes saturate, so that libnpu refuses what does not fit. */
 	return (struct npu_weights_desc){
-		.type = dense ? formats[tensor->type].type : 0,
-		.k = narrow(tensor->ne[0]),
-		.n = narrow(tensor->ne[1]),
+		.type = ggml_npu_has_plain_rows(tensor) ? formats[tensor->type].type : 0,
+		.k = MIN(tensor->ne[0], UINT32_MAX),
+		.n = MIN(tensor->ne[1], UINT32_MAX),
 		.flags = NPU_TRANSPOSED,
 		.data = tensor->data,
 		.stride = tensor->ne[1] > 1 ? tensor->nb[1] : 0,

@@ -5,6 +5,9 @@
 
 #include "backend.h"
 
+/* Whether a pointer and a stride tell libnpu where the elements of @tensor's matrices are. */
+bool ggml_npu_has_plain_rows(const struct ggml_tensor *tensor);
+
 /* Describes one matrix of @tensor. Its type is 0 if the device does not take it. */
 struct npu_weights_desc ggml_npu_describe(const struct ggml_tensor *tensor);
 

@@ -21,7 +21,7 @@ static ggml_backend_buffer_type_t buffer_type_of(const struct ggml_tensor *tenso
 
 static enum npu_type input_type(const struct ggml_tensor *x)
 {
-	if (x->nb[0] != ggml_type_size(x->type))
+	if (!ggml_npu_has_plain_rows(x))
 		return 0;
 	return x->type == GGML_TYPE_F32	 ? NPU_F32 :
 	       x->type == GGML_TYPE_F16	 ? NPU_F16 :
@@ -56,30 +56,39 @@ static struct npu_matmul_desc describe(const struct ggml_tensor *op)
 	};
 }
 
-bool ggml_npu_supports_op(ggml_backend_dev_t device, const struct ggml_tensor *op)
+/* Whether @op can be put to libnpu, which checks the rest itself as it records. */
+static bool can_run(const struct ggml_tensor *op)
 {
 	const struct ggml_tensor *w = op->src[0];
+
+	if (op->op != GGML_OP_MUL_MAT)
+		return false;
+	if (buffer_type_of(w) == &ggml_npu_packed && (w->view_src || !ggml_is_matrix(w)))
+		return false;
+	return buffer_type_of(op->src[1]) != &ggml_npu_packed && may_round(op) &&
+	       ggml_npu_describe(w).type && input_type(op->src[1]);
+}
+
+bool ggml_npu_supports_op(ggml_backend_dev_t device, const struct ggml_tensor *op)
+{
 	ggml_backend_buffer_type_t home;
 	struct npu_weights_desc weights;
 	struct npu_matmul_desc product;
 
-	if (op->op != GGML_OP_MUL_MAT)
+	if (!can_run(op))
 		return is_free(op);
 
 	/*
 	 * Declining weights in shared memory makes llama.cpp load them into a packed
 	 * buffer instead, and leaves a quantized KV cache, which changes, to the CPU.
 	 */
-	home = buffer_type_of(w);
-	if (home && (home != &ggml_npu_packed || w->view_src || !ggml_is_matrix(w)))
-		return false;
-	if (buffer_type_of(op->src[1]) == &ggml_npu_packed || !may_round(op))
+	home = buffer_type_of(op->src[0]);
+	if (home && home != &ggml_npu_packed)
 		return false;
 
-	weights = ggml_npu_describe(w);
+	weights = ggml_npu_describe(op->src[0]);
 	product = describe(op);
-	return weights.type && product.x.type &&
-	       !npu_matmul_supported(ggml_npu, &product, &weights);
+	return !npu_matmul_supported(ggml_npu, &product, &weights);
 }
 
 /* Records the products of @op that use item (@w2, @w3) of its weights. */
@@ -135,12 +144,6 @@ static int add_node(struct npu_program *program, const struct ggml_tensor *op)
 	if (buffer_type_of(w) != &ggml_npu_packed)
 		return run_unpacked(program, op);
 	return ggml_npu_packed_weights(w, &weights) ?: record(program, op, 0, 0, weights);
-}
-
-static bool can_run(const struct ggml_tensor *op)
-{
-	return op->op == GGML_OP_MUL_MAT &&
-	       (buffer_type_of(op->src[0]) != &ggml_npu_packed || ggml_npu_supports_op(NULL, op));
 }
 
 enum ggml_status ggml_npu_compute(ggml_backend_t backend, struct ggml_cgraph *graph)

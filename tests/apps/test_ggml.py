@@ -8,47 +8,59 @@ import pytest
 from llama import BIN, BUILD, PLUGIN, counters, run, succeed
 
 TYPES = ["q8_0", "q4_0", "q5_0", "q4_K", "q5_K", "q6_K", "bf16"]
+PLAIN = "bs=[1,1],nr=[1,1]"
 PACKED = [BIN / "run", BUILD / "meson/tests/ggml/packed", PLUGIN]
 
 
 def backend_ops(place, *options):
     """Each case that ggml's own test lists, as (operation, parameters, verdict)."""
-    result = succeed(place, [BIN / "test-backend-ops", "-b", "NPU0", *options])
+    result = succeed(place, [BIN / "test-backend-ops", *options])
     text = re.sub(r"\x1b\[[0-9;]*m", "", result.stdout)
     return re.findall(r"^  (\w+)\((.*)\): (.*?) *$", text, re.MULTILINE)
 
 
-def is_claimed(operation, parameters):
-    """A plain 2-D product of a claimed type."""
-    return (
-        operation == "MUL_MAT"
-        and re.match(f"type_a=({'|'.join(TYPES)}),", parameters)
-        and "bs=[1,1],nr=[1,1]" in parameters
-    )
+def check_products(place, pattern):
+    """ggml counts "not supported" as a pass, so the plain 2-D cases are held against the CPU's."""
+
+    def plain(place, mode, backend, wanted):
+        cases = backend_ops(place, mode, "-b", backend, "-o", "MUL_MAT", "-p", pattern)
+        return sorted(case for _, case, verdict in cases if PLAIN in case and verdict == wanted)
+
+    expected = plain("cpu", "support", "CPU", "SUPPORTED")
+    assert plain(place, "test", "NPU0", "OK") == expected
+    return expected
 
 
-def check_cases(cases, at_least):
-    """The test counts "not supported" as a pass, so only the CPU's own refusals are let off."""
-    verdicts = [verdict for *case, verdict in cases if is_claimed(*case)]
-    assert [verdict for verdict in verdicts if verdict != "OK" and "CPU" not in verdict] == []
-    assert verdicts.count("OK") >= at_least
-    for name in TYPES:
-        assert any(f"type_a={name}," in case and verdict == "OK" for _, case, verdict in cases)
-
-
-def test_backend_ops_pass_on_sim():
-    check_cases(backend_ops("sim"), 100)
+@pytest.mark.parametrize("name", TYPES)
+def test_backend_ops_pass_on_sim(name):
+    assert check_products("sim", f"type_a={name},")
 
 
 def test_backend_ops_pass_in_the_guest():
     # The emulated CPU takes long over the references of the larger ones.
-    small = rf"type_a=({'|'.join(TYPES)}),type_b=\w+,m=16,n=\d,k=256,bs=\[1,1\],nr=\[1,1\]"
-    check_cases(backend_ops("guest", "-o", "MUL_MAT", "-p", small), 9 * len(TYPES))
+    small = rf"type_a=({'|'.join(TYPES)}),type_b=\w+,m=16,n=\d,k=256,{re.escape(PLAIN)}"
+    assert {re.match(r"type_a=(\w+)", case)[1] for case in check_products("guest", small)} == {
+        *TYPES
+    }
+
+
+def test_no_other_product_is_claimed():
+    cases = backend_ops("sim", "support", "-b", "NPU0", "-o", "MUL_MAT,MUL_MAT_ID,OUT_PROD")
+    claimed = {
+        (operation, case.split(",")[0])
+        for operation, case, verdict in cases
+        if verdict == "SUPPORTED"
+    }
+    assert claimed == {("MUL_MAT", f"type_a={name}") for name in TYPES}
 
 
 @pytest.mark.parametrize("check", ["whole", "pieces", "backwards", "rewrite"])
 def test_packed_tensors_multiply_and_read_back(check):
     assert succeed("sim", [*PACKED, check]).stdout.split() == TYPES
+
+
+def test_a_view_that_repeats_a_row_is_declined():
+    assert succeed("sim", [*PACKED, "repeated"]).stdout.split() == TYPES
 
 
 def test_adjacent_products_are_one_job_in_the_guest():

@@ -157,6 +157,20 @@ static void rewrite(struct model *model)
 	whole(model);
 }
 
+/* A view that repeats one row has no stride that libnpu could be given. */
+static void repeated(struct model *model)
+{
+	struct ggml_init_params params = { .mem_size = 1 << 20, .no_alloc = true };
+	struct ggml_context *context = ggml_init(params);
+	struct ggml_tensor *rows = ggml_view_2d(context, model->x[0], K, M, model->x[0]->nb[1], 0);
+	struct ggml_tensor *y = ggml_mul_mat(context, model->w, rows);
+
+	CHECK(ggml_backend_supports_op(backend, y));
+	rows->nb[1] = 0;
+	CHECK(!ggml_backend_supports_op(backend, y));
+	ggml_free(context);
+}
+
 /* For a device that is set to fail one of the jobs. */
 static void failure(struct model *model)
 {
@@ -195,8 +209,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(struct model *model);
 	} checks[] = {
-		{ "whole", whole },	{ "pieces", pieces },	{ "backwards", backwards },
-		{ "rewrite", rewrite }, { "failure", failure },
+		{ "whole", whole },	{ "pieces", pieces },	  { "backwards", backwards },
+		{ "rewrite", rewrite }, { "repeated", repeated }, { "failure", failure },
 	};
 	size_t chosen = 0;
 
