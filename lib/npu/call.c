@@ -146,11 +146,6 @@ int npu_call_begin(struct npu_device *dev, const char *op, struct npu_program **
 	return 0;
 }
 
-int npu_call_scratch(struct npu_program *program, size_t size, void **memory)
-{
-	return npu_staging_alloc(program->dev, &program->call->staging, program->op, size, memory);
-}
-
 static bool hoarding(const struct npu_call_pool *pool)
 {
 	return pool->staging_bytes > NPU_MAX_KEPT_STAGING;

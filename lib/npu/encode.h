@@ -30,7 +30,7 @@ int npu_call_begin(struct npu_device *dev, const char *op, struct npu_program **
 
 /*
  * Unless @err is set, runs the program (if it has commands), waits and, on
- * success, copies staged outputs back. Always gives the program back.
+ * success, copies a staged output back. Always gives the program back.
  */
 int npu_call_end(struct npu_program *program, int err);
 
@@ -100,12 +100,6 @@ static inline int npu_program_vector(struct npu_program *program, const char *na
 	*address = operand.address;
 	return err;
 }
-
-/*
- * Only between npu_call_begin() and npu_call_end(): @size bytes of device
- * memory, not zeroed, aligned to 64. (uintptr_t)*memory is its device address.
- */
-int npu_call_scratch(struct npu_program *program, size_t size, void **memory);
 
 #define NPU_WEIGHTS_METADATA_SIZE 128
 

@@ -24,15 +24,14 @@ void npu_queues_mark(struct npu_device *dev)
 	struct npu_queue *queue;
 
 	LIST_FOREACH(queue, &dev->queues, link)
-	queue->mark = queue->submitted;
+		queue->mark = queue->submitted;
 }
 
 bool npu_queues_passed_mark(const struct npu_device *dev)
 {
 	struct npu_queue *queue;
 
-	LIST_FOREACH(queue, &dev->queues, link)
-	{
+	LIST_FOREACH(queue, &dev->queues, link) {
 		uint64_t submitted = queue->submitted;
 
 		/* The marked job may have been a submit that then failed. */
@@ -115,14 +114,15 @@ int npu_queue_create(struct npu_device *dev, enum npu_priority priority, struct 
 		[NPU_PRIORITY_LOW] = DRM_NPU_PRIORITY_LOW,
 		[NPU_PRIORITY_HIGH] = DRM_NPU_PRIORITY_HIGH,
 	};
+	int err;
 
 	if (!queue)
 		return npu_fail(-EINVAL, "%s: queue is NULL", op);
 	*queue = NULL;
 	if ((unsigned int)priority >= ARRAY_SIZE(priorities))
 		return npu_fail(-EINVAL, "%s: %d is not an NPU_PRIORITY_*", op, priority);
-	return npu_device_check(dev, op) ?:
-					   npu_queue_open(dev, op, priorities[priority], true, queue);
+	err = npu_device_check(dev, op);
+	return err ?: npu_queue_open(dev, op, priorities[priority], true, queue);
 }
 
 void npu_queue_destroy(struct npu_queue *queue)

@@ -66,7 +66,7 @@ static void remove_chunk(struct npu_device *dev, struct npu_staging_chunk **link
 	free(chunk);
 }
 
-int npu_staging_alloc(struct npu_device *dev, struct npu_staging *staging, const char *op,
+static int take_space(struct npu_device *dev, struct npu_staging *staging, const char *op,
 		      uint64_t size, void **memory)
 {
 	struct npu_staging_chunk **link = &staging->chunks, *chunk;
@@ -113,9 +113,7 @@ int npu_stage(struct npu_device *dev, struct npu_staging *staging, const char *o
 	if (__builtin_mul_overflow(operand->row_bytes, operand->rows, &item_bytes) ||
 	    __builtin_mul_overflow(item_bytes, operand->batch, &size))
 		return npu_fail(-ENOMEM, "%s: %s is too large to copy", op, operand->name);
-	if ((operand->access & NPU_WRITE) && staging->nr_outputs == NPU_MAX_STAGED_OUTPUTS)
-		return npu_fail(-E2BIG, "%s: too many outputs to stage", op);
-	err = npu_staging_alloc(dev, staging, op, size, &copy);
+	err = take_space(dev, staging, op, size, &copy);
 	if (err)
 		return npu_fail(err, "%s, to stage %s", npu_last_error(), operand->name);
 
@@ -123,7 +121,7 @@ int npu_stage(struct npu_device *dev, struct npu_staging *staging, const char *o
 	if (operand->access & NPU_READ)
 		copy_rows(operand, false);
 	if (operand->access & NPU_WRITE)
-		staging->outputs[staging->nr_outputs++] = *operand;
+		staging->output = *operand;
 	if (operand->rows > 1)
 		operand->stride = operand->row_bytes;
 	if (operand->batch > 1)
@@ -135,9 +133,9 @@ void npu_staging_finish(struct npu_device *dev, struct npu_staging *staging, boo
 {
 	struct npu_staging_chunk **link = &staging->chunks;
 
-	for (unsigned int i = 0; succeeded && i < staging->nr_outputs; i++)
-		copy_rows(&staging->outputs[i], true);
-	staging->nr_outputs = 0;
+	if (succeeded && staging->output.address)
+		copy_rows(&staging->output, true);
+	staging->output.address = 0;
 
 	while (*link) {
 		struct npu_staging_chunk *chunk = *link;

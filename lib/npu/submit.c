@@ -161,8 +161,8 @@ static int submit_with_options(struct npu_queue *queue, struct npu_program *prog
 	for (size_t i = 0; i < desc->num_after && !err; i++)
 		err = add_dependency(queue, desc->after[i], job, syncs);
 	err = err ?: add_points(queue, DRM_NPU_SYNC_WAIT, desc->wait, desc->num_wait, job, syncs);
-	err = err   ?:
-		      add_points(queue, DRM_NPU_SYNC_SIGNAL, desc->signal, desc->num_signal, job,
+	if (!err)
+		err = add_points(queue, DRM_NPU_SYNC_SIGNAL, desc->signal, desc->num_signal, job,
 				 syncs);
 	job->syncs = job->num_syncs ? (uintptr_t)syncs : 0;
 	err = err ?: submit(queue, program, !(desc->flags & NPU_SUBMIT_NONBLOCK), job);

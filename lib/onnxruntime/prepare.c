@@ -39,8 +39,8 @@ struct npu_weights_desc product_weights(const struct product *product)
 	const struct tensor *t = product->tensors;
 	struct npu_weights_desc desc = {
 		.type = npu_type_of(&t[W]),
-		.k = MIN(product->k, UINT32_MAX),
-		.n = MIN(product->n, UINT32_MAX),
+		.k = narrow(product->k),
+		.n = narrow(product->n),
 		.flags = product->convolution || product->w_transposed ? NPU_TRANSPOSED : 0,
 		.data = t[W].data,
 	};
@@ -149,9 +149,9 @@ static OrtStatus *find_place(struct tensor *tensor, const OrtNode *fused, bool o
 
 	status = (output ? ort->Node_GetNumOutputs : ort->Node_GetNumInputs)(fused, &count);
 	count = MIN(count, MAX_UNIT_NODES);
-	status = status ?:
-			  (output ? ort->Node_GetOutputs : ort->Node_GetInputs)(fused, values,
-										count);
+	if (!status)
+		status = (output ? ort->Node_GetOutputs : ort->Node_GetInputs)(fused, values,
+									       count);
 	status = status ?: ort->GetValueInfoName(tensor->info, &name);
 	if (status)
 		return status;

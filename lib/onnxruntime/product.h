@@ -6,6 +6,8 @@
 #ifndef ORT_NPU_PRODUCT_H
 #define ORT_NPU_PRODUCT_H
 
+#include <sys/param.h>
+
 #include <npu.h>
 
 #include "graph.h"
@@ -84,6 +86,12 @@ struct unit {
 	struct product products[MAX_PRODUCTS];
 	size_t num_products;
 };
+
+/* Saturates, so that libnpu refuses what does not fit. */
+static inline uint32_t narrow(int64_t count)
+{
+	return MIN((uint64_t)count, UINT32_MAX);
+}
 
 /* match.c */
 /* Whether @node is the heart of a unit that @dev can run. */

@@ -38,12 +38,6 @@ OrtStatus *check_scale(const struct tensor *scale)
 	return NULL;
 }
 
-/* Saturates, so that libnpu refuses what does not fit. */
-static uint32_t narrow(int64_t count)
-{
-	return MIN((uint64_t)count, UINT32_MAX);
-}
-
 static OrtStatus *failure_of(int err)
 {
 	return err ? ort_fail("%s", npu_last_error()) : NULL;
@@ -62,8 +56,10 @@ static OrtStatus *create_output(struct run *run)
 /* Shapes in the graph can be unknown, so what was matched on them is checked again. */
 static OrtStatus *check_vectors(const struct run *run, int64_t n)
 {
+	const struct tensor *t = run->t;
+
 	for (enum role role = 0; role < NUM_ROLES; role++) {
-		int64_t count = tensor_count(&run->t[role]);
+		int64_t count = tensor_count(&t[role]);
 
 		if (role == X || role == W || !(run->product->fed & 1U << role))
 			continue;
@@ -73,9 +69,7 @@ static OrtStatus *check_vectors(const struct run *run, int64_t n)
 				"a scale, zero point or bias has %lld elements, for %lld columns",
 				(long long)count, (long long)n);
 	}
-	return check_scale(&run->t[X_SCALE])	     ?:
-		       check_scale(&run->t[W_SCALE]) ?:
-						       check_scale(&run->t[Y_SCALE]);
+	return check_scale(&t[X_SCALE]) ?: check_scale(&t[W_SCALE]) ?: check_scale(&t[Y_SCALE]);
 }
 
 /* The size of @tensor along the batch axis @back from the last, where a missing axis counts as 1. */

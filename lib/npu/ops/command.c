@@ -81,10 +81,10 @@ int npu_command_bind(struct npu_program *program, struct npu_command *command,
 {
 	enum npu_access y_access = command->y.flags & NPU_OPERAND_ACCUMULATE ? NPU_READ_WRITE :
 									       NPU_WRITE;
+	int err = bind_operand(program, &command->x, &shape->x, &names->x, NPU_READ);
 
-	return bind_operand(program, &command->x, &shape->x, &names->x, NPU_READ)	    ?:
-		       bind_operand(program, &command->w, &shape->w, &names->w, NPU_READ)   ?:
-		       bind_operand(program, &command->y, &shape->y, &names->y, y_access)   ?:
-		       bind_vector(program, names->bias, &command->bias, shape->bias_bytes) ?:
-		       bind_vector(program, "table", &command->table, shape->table_bytes);
+	err = err ?: bind_operand(program, &command->w, &shape->w, &names->w, NPU_READ);
+	err = err ?: bind_operand(program, &command->y, &shape->y, &names->y, y_access);
+	err = err ?: bind_vector(program, names->bias, &command->bias, shape->bias_bytes);
+	return err ?: bind_vector(program, "table", &command->table, shape->table_bytes);
 }

@@ -102,11 +102,11 @@ int npu_estimate_matmul_sized(const struct npu_info *info, const struct npu_matm
 {
 	struct npu_command command = {};
 	struct npu_matmul_desc copy;
+	int err = npu_result_check(sizes, op, "sizes");
 
-	return npu_result_check(sizes, op, "sizes")					   ?:
-		       npu_sized_in(op, &desc, sizes->desc, &copy)			   ?:
-		       npu_plan_product(op, &command, desc, NULL, weights, sizes->weights) ?:
-		       predict(info, &command, 1, resident_bytes, stats, sizes);
+	err = err ?: npu_sized_in(op, &desc, sizes->desc, &copy);
+	err = err ?: npu_plan_product(op, &command, desc, NULL, weights, sizes->weights);
+	return err ?: predict(info, &command, 1, resident_bytes, stats, sizes);
 }
 
 int npu_estimate_conv2d_sized(const struct npu_info *info, const struct npu_conv2d_desc *desc,
@@ -115,11 +115,13 @@ int npu_estimate_conv2d_sized(const struct npu_info *info, const struct npu_conv
 {
 	struct npu_command command = {};
 	struct npu_conv2d_desc copy;
+	int err = npu_result_check(sizes, op, "sizes");
 
-	return npu_result_check(sizes, op, "sizes")		   ?:
-		       npu_sized_in(op, &desc, sizes->desc, &copy) ?:
-		       npu_plan_product(op, &command, &desc->matmul, &desc->window, weights, sizes->weights) ?:
-		       predict(info, &command, 1, resident_bytes, stats, sizes);
+	err = err ?: npu_sized_in(op, &desc, sizes->desc, &copy);
+	err = err   ?:
+		      npu_plan_product(op, &command, &desc->matmul, &desc->window, weights,
+				       sizes->weights);
+	return err ?: predict(info, &command, 1, resident_bytes, stats, sizes);
 }
 
 int npu_estimate_mlp_sized(const struct npu_info *info, const struct npu_matmul_desc *layers,
@@ -150,10 +152,10 @@ int npu_estimate_column_sums_sized(const struct npu_info *info,
 				   const struct npu_estimate_sizes *sizes)
 {
 	struct npu_command command = {};
+	int err = npu_result_check(sizes, op, "sizes");
 
-	return npu_result_check(sizes, op, "sizes")			   ?:
-		       npu_encode_column_sums(&command, desc, sizes->desc) ?:
-		       predict(info, &command, 1, 0, stats, sizes);
+	err = err ?: npu_encode_column_sums(&command, desc, sizes->desc);
+	return err ?: predict(info, &command, 1, 0, stats, sizes);
 }
 
 int npu_estimate_activation_grad_sized(const struct npu_info *info,
@@ -162,10 +164,10 @@ int npu_estimate_activation_grad_sized(const struct npu_info *info,
 				       const struct npu_estimate_sizes *sizes)
 {
 	struct npu_command command = {};
+	int err = npu_result_check(sizes, op, "sizes");
 
-	return npu_result_check(sizes, op, "sizes")			       ?:
-		       npu_encode_activation_grad(&command, desc, sizes->desc) ?:
-		       predict(info, &command, 1, 0, stats, sizes);
+	err = err ?: npu_encode_activation_grad(&command, desc, sizes->desc);
+	return err ?: predict(info, &command, 1, 0, stats, sizes);
 }
 
 int npu_estimate_weights_create_sized(const struct npu_info *info,
@@ -174,8 +176,8 @@ int npu_estimate_weights_create_sized(const struct npu_info *info,
 {
 	struct npusim_shape shape;
 	struct npu_command command;
+	int err = npu_result_check(sizes, op, "sizes");
 
-	return npu_result_check(sizes, op, "sizes")				?:
-		       npu_encode_pack(op, desc, sizes->desc, &command, &shape) ?:
-		       predict(info, &command, 1, 0, stats, sizes);
+	err = err ?: npu_encode_pack(op, desc, sizes->desc, &command, &shape);
+	return err ?: predict(info, &command, 1, 0, stats, sizes);
 }

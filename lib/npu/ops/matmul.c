@@ -113,11 +113,11 @@ static int add_product(struct npu_program *program, const char *op,
 {
 	struct npu_command *command;
 	struct npusim_shape shape;
+	int err = npu_program_append(program, 1, &command);
 
-	return npu_program_append(program, 1, &command)		       ?:
-		       encode_product(op, command, desc, window, NULL) ?:
-		       npu_commands_check(op, command, 1, &shape)      ?:
-		       bind_product(program, command, &shape, desc->weights);
+	err = err ?: encode_product(op, command, desc, window, NULL);
+	err = err ?: npu_commands_check(op, command, 1, &shape);
+	return err ?: bind_product(program, command, &shape, desc->weights);
 }
 
 int npu_plan_product(const char *op, struct npu_command *command,
@@ -175,10 +175,10 @@ int npu_matmul_supported_sized(struct npu_device *dev, const struct npu_matmul_d
 			       size_t weights_size)
 {
 	struct npu_matmul_desc copy;
+	int err = npu_device_check(dev, "matmul");
 
-	return npu_device_check(dev, "matmul")			  ?:
-		       npu_sized_in("matmul", &desc, size, &copy) ?:
-		       query_product("matmul", desc, NULL, weights, weights_size);
+	err = err ?: npu_sized_in("matmul", &desc, size, &copy);
+	return err ?: query_product("matmul", desc, NULL, weights, weights_size);
 }
 
 static int add_conv2d(struct npu_program *program, const struct npu_conv2d_desc *desc, size_t size)
@@ -209,10 +209,10 @@ int npu_conv2d_supported_sized(struct npu_device *dev, const struct npu_conv2d_d
 			       size_t weights_size)
 {
 	struct npu_conv2d_desc copy;
+	int err = npu_device_check(dev, "conv2d");
 
-	return npu_device_check(dev, "conv2d")			  ?:
-		       npu_sized_in("conv2d", &desc, size, &copy) ?:
-		       query_product("conv2d", &desc->matmul, &desc->window, weights, weights_size);
+	err = err ?: npu_sized_in("conv2d", &desc, size, &copy);
+	return err ?: query_product("conv2d", &desc->matmul, &desc->window, weights, weights_size);
 }
 
 int npu_check_layers(const void *layers, size_t count)

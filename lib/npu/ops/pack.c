@@ -124,8 +124,8 @@ static int pack_in_pieces(struct npu_device *dev, struct npu_command pack,
 
 		/* A narrow matrix has narrower panels, so the last few columns go with the rest. */
 		pack.n = left < step + NPUSIM_PACK_MIN ? left : step;
-		err = npu_commands_check(create_op, &pack, 1, &shape) ?:
-									run_pack(dev, &pack, &shape);
+		err = npu_commands_check(create_op, &pack, 1, &shape);
+		err = err ?: run_pack(dev, &pack, &shape);
 		if (err)
 			return err;
 		skip_columns(&pack, &shape);

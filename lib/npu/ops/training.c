@@ -29,11 +29,11 @@ static int add_column_sums(struct npu_program *program, const struct npu_column_
 	};
 	struct npu_command *command;
 	struct npusim_shape shape;
+	int err = npu_program_append(program, 1, &command);
 
-	return npu_program_append(program, 1, &command)			     ?:
-		       npu_encode_column_sums(command, desc, size)	     ?:
-		       npu_commands_check("column_sums", command, 1, &shape) ?:
-		       npu_command_bind(program, command, &shape, &names);
+	err = err ?: npu_encode_column_sums(command, desc, size);
+	err = err ?: npu_commands_check("column_sums", command, 1, &shape);
+	return err ?: npu_command_bind(program, command, &shape, &names);
 }
 
 int npu_column_sums_sized(struct npu_device *dev, const struct npu_column_sums_desc *desc,
@@ -87,11 +87,11 @@ static int add_activation_grad(struct npu_program *program,
 	};
 	struct npu_command *command;
 	struct npusim_shape shape;
+	int err = npu_program_append(program, 1, &command);
 
-	return npu_program_append(program, 1, &command)				 ?:
-		       npu_encode_activation_grad(command, desc, size)		 ?:
-		       npu_commands_check("activation_grad", command, 1, &shape) ?:
-		       npu_command_bind(program, command, &shape, &names);
+	err = err ?: npu_encode_activation_grad(command, desc, size);
+	err = err ?: npu_commands_check("activation_grad", command, 1, &shape);
+	return err ?: npu_command_bind(program, command, &shape, &names);
 }
 
 int npu_activation_grad_sized(struct npu_device *dev, const struct npu_activation_grad_desc *desc,
