@@ -7,6 +7,35 @@
 
 #define RUNS 20
 
+/* The files of model/, so that the program needs no source tree. */
+static const uint8_t w1[] = {
+#include "w1.inc"
+};
+
+static const uint8_t b1[] = {
+#include "b1.inc"
+};
+
+static const uint8_t w2[] = {
+#include "w2.inc"
+};
+
+static const uint8_t b2[] = {
+#include "b2.inc"
+};
+
+static void load_layer(struct mlp *mlp, const void *w, size_t w_size, const void *b, size_t b_size,
+		       enum npu_activation activation)
+{
+	struct npy weights, bias;
+
+	open_npy_stream(&weights, need(fmemopen((void *)w, w_size, "rb")), "the model's weights");
+	open_npy_stream(&bias, need(fmemopen((void *)b, b_size, "rb")), "the model's bias");
+	mlp_load_layer(mlp, &weights, &bias, false, activation);
+	fclose(weights.file);
+	fclose(bias.file);
+}
+
 /* Runs @program again and again. Returns the seconds of a run, and the counters of the last. */
 static double time_program(struct npu_device *dev, struct npu_program *program,
 			   struct npu_stats *stats)
@@ -42,8 +71,8 @@ int main(int argc, char **argv)
 	}
 	check(npu_open(NULL, &mlp.dev));
 	check(npu_get_info(mlp.dev, &info));
-	mlp_load_layer(&mlp, MODEL "/w1.npy", MODEL "/b1.npy", false, NPU_ACT_RELU);
-	mlp_load_layer(&mlp, MODEL "/w2.npy", MODEL "/b2.npy", false, NPU_ACT_NONE);
+	load_layer(&mlp, w1, sizeof(w1), b1, sizeof(b1), NPU_ACT_RELU);
+	load_layer(&mlp, w2, sizeof(w2), b2, sizeof(b2), NPU_ACT_NONE);
 	test = fashion_load(mlp.dev, "t10k");
 
 	/* An emulated CPU would need many seconds for the float model, so the NPU runs that too. */

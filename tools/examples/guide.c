@@ -13,6 +13,7 @@
 
 #include <npu.h>
 
+/* [shared] */
 enum {
 	BATCH = 64,
 	INPUTS = 256,
@@ -24,13 +25,15 @@ enum {
 static float w1[HIDDEN][INPUTS], w2[OUTPUTS][HIDDEN];
 static struct npu_weights *layer1, *layer2;
 static struct npu_device *dev;
-static double worst_error;
 
 static void check(int err)
 {
 	if (err < 0)
 		errx(1, "%s", npu_last_error());
 }
+
+/* [data] */
+static double worst_error;
 
 static void fill(float *values, size_t count, double range)
 {
@@ -81,19 +84,19 @@ struct slot {
 
 static void record(struct slot *slot)
 {
-	slot->x = npu_alloc(dev, sizeof(float) * BATCH * INPUTS);
-	slot->y = npu_alloc(dev, sizeof(float) * BATCH * OUTPUTS);
-	check(slot->x && slot->y ? 0 : -errno);
-
+	float *x = npu_alloc(dev, sizeof(*x) * BATCH * INPUTS);
+	float *y = npu_alloc(dev, sizeof(*y) * BATCH * OUTPUTS);
 	const struct npu_matmul_desc layers[] = {
 		{ .m = BATCH,
-		  .x = { slot->x, NPU_F32 },
+		  .x = { x, NPU_F32 },
 		  .weights = layer1,
 		  .activation = NPU_ACT_RELU,
-		  .y.type = NPU_F32 },
-		{ .weights = layer2, .y = { slot->y, NPU_F32 } },
+		  .y.type = NPU_F32 }, /* no data: it goes to the next layer */
+		{ .weights = layer2, .y = { y, NPU_F32 } },
 	};
 
+	check(x && y ? 0 : -errno);
+	*slot = (struct slot){ x, y };
 	check(npu_program_create(dev, &slot->program));
 	check(npu_record_mlp(slot->program, layers, 2));
 }

@@ -8,13 +8,17 @@ mlp_dep = declare_dependency(
 )
 zlib_dep = dependency('zlib')
 
-executable(
-  'npu-demo',
-  'demo.c',
-  'fashion.c',
-  c_args: '-DMODEL="@0@"'.format(meson.current_source_dir() / 'model'),
-  dependencies: [mlp_dep, zlib_dep],
-)
+# The model's bytes, as C initializers.
+foreach name : ['w1', 'b1', 'w2', 'b2']
+  configure_file(
+    input: 'model' / name + '.npy',
+    output: name + '.inc',
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed -E "s/[0-9]+/&,/g"', '@INPUT@'],
+    capture: true,
+  )
+endforeach
+
+executable('npu-demo', 'demo.c', 'fashion.c', dependencies: [mlp_dep, zlib_dep])
 executable('npu-example-quantize', 'quantize.c', dependencies: mlp_dep)
 executable('npu-example-train', 'train.c', 'fashion.c', dependencies: [mlp_dep, zlib_dep])
 executable(

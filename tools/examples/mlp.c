@@ -21,40 +21,36 @@ static struct layer *add_layer(struct mlp *mlp, uint32_t k, uint32_t n,
 }
 
 /* Reads an opened file of @rows rows into @floats, exchanging rows and columns if asked. */
-static void read_floats(struct npy *npy, const char *path, size_t rows, bool transposed,
-			float *floats)
+static void read_floats(struct npy *npy, size_t rows, bool transposed, float *floats)
 {
-	double *values = read_npy_values(npy, path);
+	double *values = read_npy_values(npy);
 	size_t cols = npy->count / rows;
 
 	for (size_t i = 0; i < npy->count; i++) {
 		if (!isfinite((float)values[i]))
-			die("%s: element %zu is %g", path, i, values[i]);
+			die("%s: element %zu is %g", npy->name, i, values[i]);
 		floats[transposed ? i % cols * rows + i / cols : i] = (float)values[i];
 	}
 	free(values);
 }
 
-void mlp_load_layer(struct mlp *mlp, const char *weights, const char *bias, bool transposed,
+void mlp_load_layer(struct mlp *mlp, struct npy *weights, struct npy *bias, bool transposed,
 		    enum npu_activation activation)
 {
+	const size_t *dims = weights->shape.dims;
 	struct layer *layer;
-	struct npy npy;
 
-	open_npy(&npy, weights);
-	if (npy.shape.ndim != 2 || !npy.count || npy.count > UINT32_MAX)
-		die("%s: is not a matrix of weights", weights);
-	layer = add_layer(mlp, npy.shape.dims[transposed], npy.shape.dims[!transposed], activation);
+	if (weights->shape.ndim != 2 || !weights->count || weights->count > UINT32_MAX)
+		die("%s: is not a matrix of weights", weights->name);
+	layer = add_layer(mlp, dims[transposed], dims[!transposed], activation);
 	if (mlp->count > 1 && layer->k != layer[-1].n)
-		die("%s: takes %u inputs, but the layer before gives %u", weights, layer->k,
+		die("%s: takes %u inputs, but the layer before gives %u", weights->name, layer->k,
 		    layer[-1].n);
-	read_floats(&npy, weights, npy.shape.dims[0], transposed, layer->weights);
-
-	open_npy(&npy, bias);
-	if (npy.count != layer->n)
-		die("%s: has %zu values, but %s, read as %s, has %u outputs", bias, npy.count,
-		    weights, transposed ? "NxK" : "KxN", layer->n);
-	read_floats(&npy, bias, 1, false, layer->bias);
+	if (bias->count != layer->n)
+		die("%s: has %zu values, but %s, read as %s, has %u outputs", bias->name,
+		    bias->count, weights->name, transposed ? "NxK" : "KxN", layer->n);
+	read_floats(weights, dims[0], transposed, layer->weights);
+	read_floats(bias, 1, false, layer->bias);
 }
 
 void mlp_add_random_layer(struct mlp *mlp, uint32_t k, uint32_t n, enum npu_activation activation)

@@ -31,8 +31,8 @@ struct mlp {
 
 /* mlp.c: building and running in floating point */
 
-/* Appends a layer from .npy files. @transposed means that the weights are NxK. */
-void mlp_load_layer(struct mlp *mlp, const char *weights, const char *bias, bool transposed,
+/* Appends a layer from opened .npy files. @transposed means that the weights are NxK. */
+void mlp_load_layer(struct mlp *mlp, struct npy *weights, struct npy *bias, bool transposed,
 		    enum npu_activation activation);
 
 /* Appends a layer with seeded random weights, ready for training. */

@@ -50,8 +50,7 @@ static struct npu_input load_inputs(struct npu_device *dev, const char *path, ui
 		die("%s: needs a row for each sample, with the first layer's %u inputs", path,
 		    width);
 	data = device_alloc(dev, npy.count, npy.item_size);
-	if (!npy_read_c_order(&npy, data))
-		die("%s: %s", path, npy.error);
+	check_npy(&npy, npy_read_c_order(&npy, data));
 	return (struct npu_input){ data, npy.item_size == sizeof(float) ? NPU_F32 : NPU_F16 };
 }
 
@@ -64,7 +63,7 @@ static int32_t *load_labels(const char *path, uint32_t rows, uint32_t classes)
 	open_npy(&npy, path);
 	if (npy.count != rows)
 		die("%s: has %zu labels for %u samples", path, npy.count, rows);
-	values = read_npy_values(&npy, path);
+	values = read_npy_values(&npy);
 	for (uint32_t i = 0; i < rows; i++) {
 		if (!(values[i] >= 0 && values[i] < classes) || values[i] != (int32_t)values[i])
 			die("%s: %g is not a class from 0 to %u", path, values[i], classes - 1);
@@ -91,9 +90,14 @@ int main(int argc, char **argv)
 		die_usage("the files are %s", argp.args_doc);
 
 	check(npu_open(NULL, &mlp.dev));
-	for (int i = first + 2; i < argc; i += 2)
-		mlp_load_layer(&mlp, argv[i], argv[i + 1], settings.transposed,
+	for (int i = first + 2; i < argc; i += 2) {
+		struct npy weights, bias;
+
+		open_npy(&weights, argv[i]);
+		open_npy(&bias, argv[i + 1]);
+		mlp_load_layer(&mlp, &weights, &bias, settings.transposed,
 			       i + 2 < argc ? settings.activation : NPU_ACT_NONE);
+	}
 	classes = mlp.layers[mlp.count - 1].n;
 	x = load_inputs(mlp.dev, argv[first], mlp.layers[0].k, &rows);
 	labels = load_labels(argv[first + 1], rows, classes);

@@ -3,9 +3,7 @@
 #ifndef COMMAND_H
 #define COMMAND_H
 
-#include <argp.h>
-
-#include "tool.h"
+#include "json_output.h"
 
 /**
  * struct command - A subcommand. One with a NULL name ends a table.
@@ -32,9 +30,6 @@ void check_command(int argc, char **argv);
 void disasm_command(int argc, char **argv);
 
 /* What a command found out: a line for each field or, with --json, an object. */
-
-/* The children of an argp that reports: they add --json. */
-extern const struct argp_child report_options[];
 
 /* @key is for JSON; @label and @unit are for people. */
 void report_text(const char *key, const char *label, const char *text);

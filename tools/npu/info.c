@@ -8,8 +8,7 @@ static void report_device(const struct npu_info *info)
 	report_count("rows", "array rows", info->rows, "");
 	report_count("cols", "array columns", info->cols, "");
 	report_count("clock_mhz", "clock", info->clock_mhz, "MHz (modelled)");
-	report_figure("modelled_peak_tops", "int8 peak",
-		      2e-6 * info->rows * info->cols * info->clock_mhz, "TOPS (modelled)");
+	report_figure("modelled_peak_tops", "int8 peak", peak_tops(info), "TOPS (modelled)");
 	report_count("link_mbps", "link, each way", info->link_mbps, "MB/s (modelled)");
 	report_count("weight_mbps", "weight streaming", info->weight_mbps, "MB/s (modelled)");
 	report_count("weight_buffers", "weight buffers", info->weight_buffers, "");

@@ -34,6 +34,7 @@ struct npy_shape {
 /**
  * struct npy - An array that is being read.
  * @file: The stream, positioned at the next element.
+ * @name: For the caller's messages. npy_open() clears it.
  * @kind: What an element is.
  * @item_size: Its size in bytes.
  * @big_endian: How the file stores it. npy_read() gives the CPU's order.
@@ -45,6 +46,7 @@ struct npy_shape {
  */
 struct npy {
 	FILE *file;
+	const char *name;
 	enum npy_kind kind;
 	size_t item_size;
 	bool big_endian;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* An output file that appears whole or not at all: written beside its place, then renamed. */
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
@@ -31,6 +32,10 @@ static void remove_and_raise(int number)
 	raise(number);
 }
 
+static void carry_on(int number)
+{
+}
+
 static void remove_temporary_on_exit(void)
 {
 	static const int fatal[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU };
@@ -40,8 +45,8 @@ static void remove_temporary_on_exit(void)
 	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++)
 		if (!sigaction(fatal[i], NULL, &old) && old.sa_handler != SIG_IGN)
 			sigaction(fatal[i], &action, NULL);
-	/* A file size limit then fails the write, which has a message. */
-	signal(SIGXFSZ, SIG_IGN);
+	/* A file size limit then fails the write, with a message. A child would inherit SIG_IGN. */
+	signal(SIGXFSZ, carry_on);
 	atexit(remove_temporary);
 }
 
@@ -53,7 +58,7 @@ static FILE *open_temporary(mode_t mode)
 	remove_temporary_on_exit();
 	memcpy(directory, destination, sizeof(directory));
 	snprintf(temporary, sizeof(temporary), "%s/.npu-XXXXXX", dirname(directory));
-	fd = mkstemp(temporary);
+	fd = mkostemp(temporary, O_CLOEXEC);
 	if (fd < 0) {
 		temporary[0] = '\0';
 		return NULL;
@@ -73,7 +78,8 @@ FILE *output_open(const char *path)
 	output_path = path;
 	if (!strcmp(path, "-")) {
 		if (isatty(STDOUT_FILENO))
-			die_usage("the output is binary: name a file, or redirect standard output");
+			die_usage(
+				"the output is not for a terminal: name a file, or redirect standard output");
 		return stdout;
 	}
 
@@ -83,7 +89,7 @@ FILE *output_open(const char *path)
 		snprintf(destination, sizeof(destination), "%s", path);
 		file = open_temporary(0666 & ~mask);
 	} else if (!S_ISREG(st.st_mode)) {
-		file = fopen(path, "wb");
+		file = fopen(path, "wbe");
 	} else {
 		/* A symbolic link stays, and a file that is write-protected is not replaced. */
 		if (!realpath(path, destination) || access(destination, W_OK))

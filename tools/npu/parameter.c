@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 void parameter_load(struct parameter *parameter)
 {
@@ -22,11 +23,13 @@ void parameter_load(struct parameter *parameter)
 		return;
 	}
 
+	if (strcmp(text, "-") && access(text, F_OK))
+		die("%s: %s: %m; give a number or a .npy file", parameter->option, text);
 	open_npy(&npy, text);
 	parameter->shape = npy.shape;
 	parameter->count = npy.count;
 	parameter->is_integer = npy.kind != NPY_FLOAT;
-	parameter->values = read_npy_values(&npy, text);
+	parameter->values = read_npy_values(&npy);
 }
 
 static double checked_value(const struct parameter *parameter, size_t index, enum npu_type type)

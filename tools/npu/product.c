@@ -154,9 +154,8 @@ static char *load_operand(struct npu_device *dev, struct operand *operand)
 	struct npy *npy = &operand->npy;
 	char *data = device_alloc(dev, npy->count, npy->item_size);
 
-	if (device_transposes(operand) ? !npy_read(npy, data, npy->count) :
-					 !npy_read_c_order(npy, data))
-		die("%s: %s", operand->path, npy->error);
+	check_npy(npy, device_transposes(operand) ? npy_read(npy, data, npy->count) :
+						    npy_read_c_order(npy, data));
 	return data;
 }
 
@@ -189,8 +188,7 @@ static void use_w(const struct product *product, struct npu_matmul_desc *desc, s
 	if (weights.offsets)
 		weights.offsets += item * scales;
 
-	if (desc->weights)
-		npu_weights_destroy(desc->weights);
+	npu_weights_destroy(desc->weights);
 	check(npu_weights_create(product->dev, &weights, &desc->weights));
 	desc->w = (struct npu_input){ 0 };
 }
@@ -225,8 +223,7 @@ static void multiply_in_pieces(struct product *product, FILE *output)
 
 	for (; rows; rows -= desc.m) {
 		desc.m = MIN(rows, piece);
-		if (!npy_read(&x->npy, x_data, (size_t)desc.m * x->cols))
-			die("%s: %s", x->path, x->npy.error);
+		check_npy(&x->npy, npy_read(&x->npy, x_data, (size_t)desc.m * x->cols));
 		check(npu_matmul(product->dev, &desc));
 		output_write(output, desc.y.data, desc.m * y_row);
 	}
@@ -289,8 +286,8 @@ static void multiply_whole(struct product *product, FILE *output)
 
 	choose_batch(product);
 	product->desc.x.data = load_operand(product->dev, &product->x);
-	if (product->addend && !npy_read_c_order(product->addend, y))
-		die("%s: %s", product->addend_path, product->addend->error);
+	if (product->addend)
+		check_npy(product->addend, npy_read_c_order(product->addend, y));
 
 	desc = product->desc;
 	for (size_t item = 0; item < items; item += desc.batch) {

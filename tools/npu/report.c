@@ -2,46 +2,31 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include <json.h>
-
 #include "command.h"
 
 #define LABEL "%-26s"
 
-/* The fields so far, or NULL if they are printed as text. */
-static struct json_object *object;
-
-static error_t parse_option(int key, char *arg, struct argp_state *state)
+/* With --json, the fields so far. */
+static struct json_object *fields(void)
 {
-	if (key != 'j')
-		return ARGP_ERR_UNKNOWN;
+	static struct json_object *object;
+
 	object = object ?: json_object_new_object();
-	if (!object)
-		die("no memory for the report");
-	return 0;
+	return object;
 }
-
-static const struct argp_option options[] = {
-	{ "json", 'j', .doc = "Print one JSON object" },
-	{ NULL },
-};
-
-static const struct argp argp = { options, parse_option };
-
-const struct argp_child report_options[] = { { &argp }, { NULL } };
 
 void report_text(const char *key, const char *label, const char *text)
 {
-	if (object)
-		json_object_object_add(object, key, json_object_new_string(text));
+	if (wants_json)
+		put_text(fields(), key, text);
 	else
 		printf(LABEL "%s\n", label, text);
 }
 
 void report_count(const char *key, const char *label, uint64_t count, const char *unit)
 {
-	if (object)
-		json_object_object_add(object, key, json_object_new_uint64(count));
+	if (wants_json)
+		put_count(fields(), key, count);
 	else
 		printf(LABEL "%" PRIu64 "%s%s\n", label, count, *unit ? " " : "", unit);
 }
@@ -52,7 +37,7 @@ void report_bytes(const char *key, const char *label, uint64_t bytes)
 	double size = (double)bytes / 1024;
 	size_t unit = 0;
 
-	if (object || bytes < 1024) {
+	if (wants_json || bytes < 1024) {
 		report_count(key, label, bytes, "bytes");
 		return;
 	}
@@ -66,19 +51,16 @@ void report_figure(const char *key, const char *label, double figure, const char
 	char text[32];
 
 	snprintf(text, sizeof(text), "%.6g", figure);
-	if (object)
-		json_object_object_add(object, key,
-				       isfinite(figure) ? json_object_new_double_s(figure, text) :
-							  NULL);
+	if (wants_json)
+		put_digits(fields(), key, text);
 	else if (isfinite(figure))
 		printf(LABEL "%.2f %s\n", label, figure, unit);
 }
 
 void report_end(void)
 {
-	if (!object)
+	if (!wants_json)
 		return;
-	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_SPACED |
-							    JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(object);
+	write_json(stdout, fields());
+	putchar('\n');
 }

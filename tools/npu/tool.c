@@ -2,6 +2,7 @@
 #include "tool.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <string.h>
 #include <time.h>
 
@@ -18,7 +19,7 @@ void *device_alloc(struct npu_device *dev, size_t count, size_t size)
 
 	if (__builtin_mul_overflow(count, size, &bytes))
 		die("%zu times %zu bytes is more than any memory", count, size);
-	memory = npu_alloc(dev, bytes ?: 1);
+	memory = npu_alloc(dev, bytes);
 	if (!memory)
 		die("%s", npu_last_error());
 	return memory;
@@ -31,6 +32,30 @@ void *host_alloc(size_t count, size_t size)
 	if (!memory)
 		die("no memory for %zu times %zu bytes", count, size);
 	return memory;
+}
+
+void *need(void *memory)
+{
+	if (!memory)
+		die("out of memory");
+	return memory;
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list args;
+	char *text;
+	int length;
+
+	va_start(args, format);
+	length = vasprintf(&text, format, args);
+	va_end(args);
+	return need(length < 0 ? NULL : text);
+}
+
+double peak_tops(const struct npu_info *info)
+{
+	return 2e-6 * info->rows * info->cols * info->clock_mhz;
 }
 
 double now(void)
@@ -98,6 +123,13 @@ uint32_t parse_size(const char *option, const char *text)
 	return size;
 }
 
+void open_npy_stream(struct npy *npy, FILE *file, const char *name)
+{
+	if (!npy_open(npy, file))
+		die("%s: %s", name, npy->error);
+	npy->name = name;
+}
+
 void open_npy(struct npy *npy, const char *path)
 {
 	FILE *file = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
@@ -108,17 +140,21 @@ void open_npy(struct npy *npy, const char *path)
 	if (file == stdin && stdin_taken)
 		die_usage("only one file can be standard input");
 	stdin_taken |= file == stdin;
-	if (!npy_open(npy, file))
-		die("%s: %s", path, npy->error);
+	open_npy_stream(npy, file, path);
 }
 
-double *read_npy_values(struct npy *npy, const char *path)
+void check_npy(const struct npy *npy, bool was_read)
+{
+	if (!was_read)
+		die("%s: %s", npy->name, npy->error);
+}
+
+double *read_npy_values(struct npy *npy)
 {
 	double *values = host_alloc(npy->count, sizeof(*values));
 	void *raw = host_alloc(npy->count, npy->item_size);
 
-	if (!npy_read_c_order(npy, raw))
-		die("%s: %s", path, npy->error);
+	check_npy(npy, npy_read_c_order(npy, raw));
 	for (size_t i = 0; i < npy->count; i++)
 		values[i] = npy_value(npy, raw, i);
 	free(raw);

@@ -28,6 +28,15 @@ void check(int ret);
 void *device_alloc(struct npu_device *dev, size_t count, size_t size);
 void *host_alloc(size_t count, size_t size);
 
+/* Returns @memory, unless it is NULL. */
+void *need(void *memory);
+
+/* Returns memory from malloc(). */
+__attribute__((format(printf, 1, 2))) char *format_text(const char *format, ...);
+
+/* The modelled chip's, for int8. */
+double peak_tops(const struct npu_info *info);
+
 /* Returns wall time in seconds, from an arbitrary start. */
 double now(void);
 
@@ -47,8 +56,11 @@ size_t parse_sizes(const char *option, const char *text, uint32_t *sizes, size_t
 
 /* Reads the header of the .npy file at @path, where "-" is standard input. */
 void open_npy(struct npy *npy, const char *path);
+void open_npy_stream(struct npy *npy, FILE *file, const char *name);
+/* Exits with the reader's message unless the elements were read. */
+void check_npy(const struct npy *npy, bool was_read);
 /* Returns the elements of an opened file in C order, in memory from malloc(). */
-double *read_npy_values(struct npy *npy, const char *path);
+double *read_npy_values(struct npy *npy);
 
 /*
  * Starts the program's output file. Nothing changes at @path until

@@ -146,6 +146,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!request->path == !request->study.network.count)
 			argp_error(state, "give either a topology file or --shape");
+		if (request->svg && !strcmp(request->svg, "-") && request->print != print_table)
+			argp_error(state, "--svg and the report cannot share standard output");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

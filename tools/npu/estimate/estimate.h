@@ -70,7 +70,6 @@ extern const char *const bound_names[NR_BOUNDS];
 /* The largest stall, or the array if the stalls together take under a tenth of the cycles. */
 enum bound bound_of(const struct npu_stats *stats);
 double modelled_tops(const struct npu_info *info, const struct npu_stats *stats);
-double peak_tops(const struct npu_info *info);
 
 void print_table(const struct study *study);
 void print_csv(const struct study *study);

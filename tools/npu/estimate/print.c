@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include <csv.h>
-#include <json.h>
 
 #include "estimate.h"
+#include "json_output.h"
 
 #define COUNTER(name)                                   \
 	{                                               \
@@ -49,11 +49,6 @@ enum bound bound_of(const struct npu_stats *stats)
 		if (stalls[other] > stalls[bound])
 			bound = other;
 	return bound;
-}
-
-double peak_tops(const struct npu_info *info)
-{
-	return 2e-6 * info->rows * info->cols * info->clock_mhz;
 }
 
 double modelled_tops(const struct npu_info *info, const struct npu_stats *stats)
@@ -128,11 +123,9 @@ static void print_csv_row(const char *name, const struct npu_info *info,
 			  const struct npu_stats *cost)
 {
 	struct field fields[MAX_FIELDS];
-	char *text;
-
 	/* A spreadsheet would run such a name as a formula. */
-	if (asprintf(&text, "%s%s", name && strspn(name, "=+-@") ? "'" : "", name ?: "name") < 0)
-		die("no memory for the report");
+	char *text = format_text("%s%s", name && strspn(name, "=+-@") ? "'" : "", name ?: "name");
+
 	if (strpbrk(text, "\",;"))
 		csv_fwrite(stdout, text, strlen(text));
 	else
@@ -156,20 +149,13 @@ static void print_json_object(const char *name, const struct field *fields, cons
 {
 	struct json_object *object = json_object_new_object();
 
-	if (!object)
-		die("no memory for the report");
 	if (name)
-		json_object_object_add(object, "name", json_object_new_string(name));
+		put_text(object, "name", name);
 	for (; fields->name; fields++)
-		json_object_object_add(object, fields->name,
-				       json_object_new_double_s(strtod(fields->text, NULL),
-								fields->text));
+		put_digits(object, fields->name, fields->text);
 	if (bound)
-		json_object_object_add(object, "bound", json_object_new_string(bound));
-	fputs(json_object_to_json_string_ext(object, JSON_C_TO_STRING_SPACED |
-							     JSON_C_TO_STRING_NOSLASHESCAPE),
-	      stdout);
-	json_object_put(object);
+		put_text(object, "bound", bound);
+	write_json(stdout, object);
 }
 
 static void print_json_cost(const char *name, const struct chip *chip, const struct npu_stats *cost)
@@ -184,21 +170,21 @@ void print_json(const struct study *study)
 {
 	struct field fields[MAX_FIELDS];
 
-	fputs(study->swept ? "{ \"sweep\": [\n" : "", stdout);
+	fputs(study->swept ? "{\"sweep\":[\n" : "", stdout);
 	for (const struct chip *chip = study->chips; chip < study->chips + study->nr_chips;
 	     chip++) {
-		printf("%s{ \"device\": ", chip == study->chips ? "" : ",\n");
+		printf("%s{\"device\":", chip == study->chips ? "" : ",\n");
 		print_json_object(NULL, chip_fields(fields, &chip->info), NULL);
-		fputs(",\n  \"layers\": [", stdout);
+		fputs(",\n  \"layers\":[", stdout);
 		for (size_t i = 0; i < study->network.count; i++) {
 			fputs(i ? ",\n    " : "\n    ", stdout);
 			print_json_cost(study->network.layers[i].name, chip, &chip->costs[i]);
 		}
-		fputs(" ],\n  \"total\": ", stdout);
+		fputs("],\n  \"total\":", stdout);
 		print_json_cost(NULL, chip, &chip->total);
-		fputs(" }", stdout);
+		putchar('}');
 	}
-	puts(study->swept ? " ] }" : "");
+	puts(study->swept ? "]}" : "");
 }
 
 static int characters(const char *utf8)

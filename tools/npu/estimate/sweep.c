@@ -29,17 +29,15 @@ static void __attribute__((noreturn)) die_too_many(void)
 
 static char *joined(char *list, const char *key, const char *value)
 {
-	char *longer;
+	char *longer = format_text("%s%s%s=%s", list, *list ? "," : "", key, value);
 
-	if (asprintf(&longer, "%s%s%s=%s", list, *list ? "," : "", key, value) < 0)
-		die("no memory for the sweep");
 	free(list);
 	return longer;
 }
 
 static char *copy_of(const char *text)
 {
-	return memcpy(host_alloc(strlen(text) + 1, 1), text, strlen(text) + 1);
+	return need(strdup(text));
 }
 
 static void add_value(struct axis *axis, const char *value)

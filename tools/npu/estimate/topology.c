@@ -46,6 +46,7 @@ static const char *const name_headings[] = { "Layer", "Layer name", "Name", NULL
  * @end: One past the last, or 0 until the columns are known.
  * @name_column: Where the names are, or NO_COLUMN.
  * @columns: Where each size is.
+ * @width: One past the last column that has a heading, or else a size.
  */
 struct reader {
 	struct topology *topology;
@@ -57,6 +58,7 @@ struct reader {
 	enum dim end;
 	size_t name_column;
 	size_t columns[NR_DIMS];
+	size_t width;
 };
 
 bool topology_add(struct topology *topology, const char *name, struct layer layer)
@@ -131,6 +133,8 @@ static bool read_header(struct reader *reader, enum dim first, enum dim end)
 		leftmost = columns[size] < leftmost ? columns[size] : leftmost;
 	}
 	memcpy(reader->columns, columns, sizeof(columns));
+	for (reader->width = reader->nr_cells; !*cell(reader, reader->width - 1);)
+		reader->width--;
 	reader->first = first;
 	reader->end = end + (end == DIM_STRIDE_WIDTH && columns[end] != NO_COLUMN);
 	reader->name_column = find_column(reader, name_headings);
@@ -153,6 +157,7 @@ static bool count_columns(struct reader *reader)
 			reader->line);
 	reader->first = numbers == 3 ? DIM_M : DIM_HEIGHT;
 	reader->end = reader->first + numbers;
+	reader->width = numbers + 1;
 	for (size_t i = 0; i < numbers; i++)
 		reader->columns[reader->first + i] = i + 1;
 	return true;
@@ -203,6 +208,12 @@ static bool read_layer(struct reader *reader)
 	for (enum dim size = reader->first; size < reader->end; size++)
 		if (!read_size(reader, size, &layer.sizes[size]))
 			return false;
+	/* A comma inside a number has moved the others to the right. */
+	if (is_numeric(cell(reader, reader->width)))
+		return fail(
+			reader->topology,
+			"line %zu: '%.40s' is past the last column; write sizes with no commas, or give it a heading",
+			reader->line, cell(reader, reader->width));
 	if (reader->end == DIM_STRIDE_WIDTH)
 		layer.sizes[DIM_STRIDE_WIDTH] = layer.sizes[DIM_STRIDE_HEIGHT];
 	layer.depthwise = reader->first == DIM_HEIGHT && strstr(name, "DP");

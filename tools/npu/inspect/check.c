@@ -350,7 +350,7 @@ void check_command(int argc, char **argv)
 		"Run a program, and report its misuse of the NPU: operands that overrun their "
 		"allocation or overlap the output, use of freed memory, heavy saturation and leaks."
 		"\vThe exit status is the command's or, if that is 0 and there are findings, 1.",
-		json_option,
+		report_options,
 	};
 	static struct options options = { .saturation_percent = DEFAULT_SATURATION_PERCENT };
 	static struct checker checker = { &options };

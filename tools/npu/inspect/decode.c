@@ -188,10 +188,8 @@ char *operation_name(const struct operation *operation)
 	const struct npu_command *last = &first[operation->count - 1];
 	char *text = NULL;
 	size_t length;
-	FILE *name = open_memstream(&text, &length);
+	FILE *name = need(open_memstream(&text, &length));
 
-	if (!name)
-		die("out of memory");
 	if (!operation->is_valid)
 		fputs("invalid", name);
 	else if (first->opcode == NPU_OP_MATMUL || first->opcode == NPU_OP_CONV)

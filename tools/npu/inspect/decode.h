@@ -5,7 +5,7 @@
 
 #include <npusim_commands.h>
 
-#include "text.h"
+#include "common.h"
 
 /**
  * struct operation - One command, or a chain of them.

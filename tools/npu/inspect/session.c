@@ -27,23 +27,11 @@ error_t parse_command(int key, struct argp_state *state, char ***command)
 	return 0;
 }
 
-void *intern(void **tree, const void *key, size_t size, int (*compare)(const void *, const void *),
-	     bool *is_new)
-{
-	void **node = tsearch(key, tree, compare);
-
-	if (!node)
-		die("out of memory");
-	*is_new = *node == key;
-	if (*is_new)
-		*node = memcpy(host_alloc(1, size), key, size);
-	return *node;
-}
-
 /* The log has no name, so nothing is left behind; the command finds it through /proc. */
 static int create_log(void)
 {
-	char *name = format_text("%s/npu-log-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	const char *directory = getenv("TMPDIR");
+	char *name = format_text("%s/npu-log-XXXXXX", directory && *directory ? directory : "/tmp");
 	int fd = mkostemp(name, O_CLOEXEC);
 
 	if (fd < 0 || unlink(name))

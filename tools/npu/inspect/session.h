@@ -75,10 +75,4 @@ void pass_on_failure(const struct session *session);
 /* For an argp parser with ARGP_IN_ORDER: takes the first word that is no option, and the rest. */
 error_t parse_command(int key, struct argp_state *state, char ***command);
 
-/* Finds @key in a tsearch() tree, or adds a copy of its @size bytes, and tells if it was new. */
-void *intern(void **tree, const void *key, size_t size, int (*compare)(const void *, const void *),
-	     bool *is_new);
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 #endif /* SESSION_H */

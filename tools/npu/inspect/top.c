@@ -334,7 +334,7 @@ void top_command(int argc, char **argv)
 		"Show each process's load, SRAM and hit rate, live.\v"
 		"Load is the share of wall time for which it held the engine. Hits are the share of "
 		"its weights that came from the SRAM. With --json, each report is one line.",
-		json_option,
+		report_options,
 	};
 	struct options options = { .delay = 1 };
 	struct usage before, after;

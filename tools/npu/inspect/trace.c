@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* npu trace: a timeline of an unmodified program, and what bounds each of its layers. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -233,7 +232,7 @@ void trace_command(int argc, char **argv)
 		"-o FILE -- COMMAND [ARG...]",
 		"Run a program, write a timeline of its work on the NPU, and say what bounds each "
 		"layer: the array, the link or submission.\vThe exit status is the command's.",
-		json_option,
+		report_options,
 	};
 	struct options options = { .submit_us = NAN };
 	static struct session session;
@@ -244,7 +243,6 @@ void trace_command(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &options);
 	/* Before the run, which may be long, so that a bad path is found at once. */
 	file = output_open(options.path);
-	fcntl(fileno(file), F_SETFD, FD_CLOEXEC);
 	run_session(&session, options.command, wants_json ? SESSION_KEEP_STDOUT : 0);
 	write_timeline(file, &session, &profile);
 	output_commit(file);

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "text.h"
+#include "common.h"
 
 /* Counts that only grow, then sizes in bytes as they are now. */
 enum quantity {
