@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: MIT
 """The npu fixture: libnpu on sim and in the guest, for tests that take references on the host."""
 
-import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from places import PLACES
+from places import PLACES, placed
 
 HERE = Path(__file__).resolve().parent
 
@@ -34,14 +33,9 @@ class Device:
 @pytest.fixture(scope="session", params=PLACES)
 def npu(request):
     """One boot serves all the tests."""
-    environment = {key: value for key, value in os.environ.items() if key != "NPU_DEVICE"}
     command = [sys.executable, "-B", HERE / "binding.py"]
-    if request.param == "guest":
-        command = ["npu-vm", "--", *command]
-    else:
-        environment["NPU_DEVICE"] = request.param
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment, cwd=HERE, **pipes) as server:
+    with subprocess.Popen(**placed(request.param, command), cwd=HERE, **pipes) as server:
         try:
             yield Device(server)
             server.stdin.close()

@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
 """Running llama.cpp's programs, with and without the plug-in."""
 
-import os
 import shlex
 import subprocess
-from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+from places import placed
+from shell import TOP
+
+BUILD = TOP / "build"
 BIN = BUILD / "llama/bin"
 PLUGIN = BUILD / "llama/libggml-npu.so"
 MODELS = BUILD / "llama/models"
@@ -21,15 +22,15 @@ exit $status
 
 def run(place, command, *vm_options):
     """place is "guest", a value of NPU_DEVICE, or "cpu" for no plug-in."""
-    environment = {key: value for key, value in os.environ.items() if key != "NPU_DEVICE"}
     if place != "cpu":
-        environment["GGML_BACKEND_PATH"] = str(PLUGIN)
+        command = ["env", f"GGML_BACKEND_PATH={PLUGIN}", *command]
     if place == "guest":
-        command = [BUILD / "bin/npu-vm", *vm_options, "--", "sh", "-c", COUNTED, "sh", *command]
-    elif place != "cpu":
-        environment["NPU_DEVICE"] = place
+        command = ["sh", "-c", COUNTED, "sh", *command]
     return subprocess.run(
-        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        **placed(place, command, *vm_options),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
     )
 
 

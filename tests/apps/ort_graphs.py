@@ -180,6 +180,11 @@ def qdq_matmul(g):
     ]
 
 
+def qdq_square(g):
+    x = dequantized(g, g.fed(g.draw(U8, 12, 12)), g.scales(), U8(128))
+    return [g.node("MatMul", x, x)]
+
+
 def qdq_gemm(g):
     x_scale, w_scales = g.scales(), g.scales(30)
     x = dequantized(g, g.fed(g.draw(U8, 6, 80)), x_scale, U8(128))
@@ -234,5 +239,5 @@ def conv_of_one_dimension(g):
 # Integer operators define every bit. A QDQ graph is float arithmetic, and may round otherwise.
 EXACT = [matmul_integer, matmul_integer_of_two_inputs, qlinear_matmul, qgemm, conv_integer]
 EXACT += [qlinear_conv, dynamic_quantization, dynamic_scale_is_wanted_too, qdq_max_pool]
-CLOSE = [matmul_nbits, matmul_nbits_of_bytes, qdq_matmul, qdq_gemm, qdq_conv]
+CLOSE = [matmul_nbits, matmul_nbits_of_bytes, qdq_matmul, qdq_square, qdq_gemm, qdq_conv]
 DECLINED = [float_matmul, scales_along_k, conv_of_one_dimension]

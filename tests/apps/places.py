@@ -4,19 +4,23 @@
 import os
 import subprocess
 
+from shell import TOP
+
 PLACES = ("sim", "guest")
 
 
-def run(place, command, cwd, **options):
+def placed(place, command, *vm_options):
+    """Arguments for subprocess that run `command` in the "guest", or with NPU_DEVICE=`place`."""
     environment = {key: value for key, value in os.environ.items() if key != "NPU_DEVICE"}
     if place == "guest":
-        command = ["npu-vm", "--", *command]
-    else:
-        environment["NPU_DEVICE"] = place
+        return {"args": [TOP / "build/bin/npu-vm", *vm_options, "--", *command], "env": environment}
+    return {"args": command, "env": environment | {"NPU_DEVICE": place}}
+
+
+def run(place, command, cwd, *vm_options, **options):
     return subprocess.run(
-        command,
+        **placed(place, command, *vm_options),
         cwd=cwd,
-        env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -25,8 +29,8 @@ def run(place, command, cwd, **options):
     )
 
 
-def output_of(place, command, cwd):
-    result = run(place, command, cwd)
+def output_of(place, command, cwd, *vm_options):
+    result = run(place, command, cwd, *vm_options)
     assert (result.returncode, result.stderr) == (0, ""), (
         f"status {result.returncode}: {result.stderr}"
     )

@@ -18,6 +18,7 @@ BRIEFLY = ["--seconds", "0.01", "--json"]
         "trace",
         "check",
         "disasm",
+        "estimate",
         "matmul",
         "bench",
         "bench matmul",

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from places import PLACES, output_of, run
+from places import PLACES, output_of, placed, run
 
 rng = np.random.default_rng(1)
 
@@ -214,6 +214,7 @@ def bad_option_cases():
         "--bias big.npy": "2147483648 (element 0) is not a whole number",
         "--bias 0.5": "not a whole number",
         "--bias absent.npy": "absent.npy: No such file",
+        "--bias 1,5": "give a number or a .npy file",
         "--x-zero 128": "from -128 to 127",
         "--x-scale 0 --y-type f32": "cannot be 0",
         "--x-scale nan --y-type f32": "not a finite",
@@ -306,8 +307,7 @@ def test_a_failed_write_leaves_no_file(inputs):
 
 def test_a_signal_leaves_no_file(inputs):
     command = ["npu", "matmul", "-", "w.npy", "-o", "y.npy"]
-    environment = os.environ | {"NPU_DEVICE": "sim"}
-    with subprocess.Popen(command, cwd=inputs, env=environment, stdin=subprocess.PIPE) as process:
+    with subprocess.Popen(**placed("sim", command), cwd=inputs, stdin=subprocess.PIPE) as process:
         process.stdin.write(npy(X)[:-1])
         process.stdin.flush()
         while not leftovers(inputs) and process.poll() is None:

@@ -228,6 +228,8 @@ def test_no_layer_is_drawn_above_the_roof(keys):
         ("Layer,M,N,K\n\nfc,B,2,3\n", [], "line 3: M is 'B'"),
         ("Layer,M,N,K\nfc,1,2\n", [], "line 2: K is missing"),
         ("Layer,M,N,K\nfc,1.000,2,3\n", [], "M is '1.000'"),
+        ("Layer,M,N,K,\nfc,1,024,2,3,\n", [], "line 2: '3' is past the last column"),
+        ("a,1,2,3\nb,1,024,2,3\n", [], "line 2: '3' is past the last column"),
         ("Layer,M,N,K\nfc,1,0,3\n", [], "N is '0'"),
         ("Layer,M,N,K\nfc,1,2,99999999999999999999\n", [], "K is '9999"),
         ("Layer,M,N,K\nfc,1,2,2000000\n", [], "line 2, fc: estimate: k is past its limit"),
@@ -244,6 +246,7 @@ def test_no_layer_is_drawn_above_the_roof(keys):
         (GEMM, ["--device", "rows=8,16"], "A/B/C"),
         (GEMM, ["--device", "rows=1..4096:1,cols=1/2"], "4096 chips"),
         (GEMM, ["--device", "rows=1..9:1", "--svg", "-"], "up to 8 chips"),
+        (GEMM, ["--svg", "-", "--json"], "cannot share standard output"),
         (GEMM, ["--svg", "/nonexistent/roofline.svg"], "cannot write"),
     ],
 )

@@ -13,9 +13,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from places import PLACES, output_of, run
+from places import PLACES, output_of, placed, run
+from shell import TOP
 
-TOP = Path(__file__).resolve().parents[2]
 SMALL_SRAM = "sim:sram-kib=1024"
 MIB = 1 << 20
 
@@ -196,10 +196,16 @@ def test_a_trace_covers_every_process_failures_and_crashes(here):
     ]
 
 
+def test_a_traced_command_keeps_its_own_descriptors_and_signals(tmp_path):
+    command = ["sh", "-c", "ls /proc/self/fd; ulimit -c 0; kill -XFSZ $$"]
+    traced = run("sim", ["npu", "trace", "-o", "t.json", "--", *command], tmp_path)
+    assert traced.stdout == run("sim", command, tmp_path).stdout
+    assert traced.returncode == 128 + signal.SIGXFSZ
+
+
 def test_a_trace_that_is_interrupted_is_still_written(here):
     command = ["npu", "trace", "-o", "t.json", "--", "./scenarios", "busy"]
-    environment = os.environ | {"NPU_DEVICE": "sim"}
-    with subprocess.Popen(command, cwd=here, env=environment, stdout=subprocess.PIPE) as tool:
+    with subprocess.Popen(**placed("sim", command), cwd=here, stdout=subprocess.PIPE) as tool:
         assert tool.stdout.readline() == b"ready\n"
         tool.terminate()
     assert tool.returncode == 128 + signal.SIGTERM
@@ -221,6 +227,7 @@ def test_a_trace_that_is_interrupted_is_still_written(here):
         ("disasm a b", 2, "one file"),
         ("disasm missing", 1, "missing"),
         ("disasm /dev/null", 1, "not a trace"),
+        ("disasm /bin/true", 2, "put -- before it"),
         ("top -d 0", 2, "--delay"),
     ],
 )
@@ -289,6 +296,7 @@ def test_disasm_takes_any_bytes_as_commands_and_says_what_is_wrong(here):
         (b'{"traceEvents": [{"ph": "X"}, {"ph"', "cut short"),
         (b'{"traceEvents": [{"ph": "X"}', "cut short"),
         (b'{"traceEvents": [{"args": {"commands_hex": "0"}}]}', "damaged"),
+        (b'{"traceEvents": [{"args": {"commands_hex": 7}}]}', "damaged"),
         (bytes(257), "256-byte"),
     ],
 )
@@ -298,15 +306,57 @@ def test_disasm_refuses_damaged_files(data, words, tmp_path):
     assert result.returncode == 1 and words in result.stderr
 
 
-def test_disasm_decodes_the_coredump_of_a_stalled_job(here):
+def damaged(data, rng):
+    """Copies of `data` that are cut short, or have a few bytes changed."""
+    for _ in range(60):
+        yield data[: rng.randrange(len(data))]
+        copy = bytearray(data)
+        for _ in range(rng.choice([1, 3, 30])):
+            # The sizes and counts are near the start.
+            place = rng.randrange(rng.choice([min(len(data), 600), len(data)]))
+            copy[place] = rng.choice([0, 255, ord("f"), ord('"'), rng.randrange(256)])
+        yield copy
+
+
+def check_damage_is_survived(path):
+    refused = 0
+    for data in damaged(path.read_bytes(), random.Random(1)):
+        (path.parent / "damaged").write_bytes(data)
+        result = run("sim", ["npu", "disasm", "--json", "damaged"], path.parent)
+        if result.returncode:
+            assert result.returncode == 1 and re.fullmatch("npu: damaged: .*\n", result.stderr)
+            refused += 1
+        else:
+            assert "programs" in json.loads(result.stdout)
+    assert 0 < refused < 120
+
+
+def test_disasm_reads_a_damaged_trace_or_says_why_not(here):
+    watch("sim", "trace -o t.json --submit-us 1", "layers", here)
+    check_damage_is_survived(here / "t.json")
+
+
+@pytest.fixture(scope="module")
+def coredump(binary):
+    """That of a stalled job."""
     script = """./scenarios layers 2>/dev/null
         until [ -e /sys/class/devcoredump/devcd1/data ]; do sleep 0.1; done
-        npu disasm --json /sys/class/devcoredump/devcd1/data"""
-    machine = ["npu-vm", "--device", "fault=stall@4", "--module-args", "timeout_ms=500", "--"]
-    dump = json.loads(
-        output_of("sim", [*machine, "env", "-u", "NPU_DEVICE", "sh", "-c", script], here)
-    )
+        cat /sys/class/devcoredump/devcd1/data >coredump
+        npu disasm /sys/class/devcoredump/devcd1/data >from-sysfs"""
+    machine = ["--device", "fault=stall@4", "--module-args", "timeout_ms=500"]
+    output_of("guest", ["sh", "-c", script], binary.parent, *machine)
+    return binary.parent / "coredump"
+
+
+def test_disasm_reads_a_damaged_coredump_or_says_why_not(coredump):
+    check_damage_is_survived(coredump)
+
+
+def test_disasm_decodes_the_coredump_of_a_stalled_job(coredump):
+    dump = json.loads(output_of("sim", ["npu", "disasm", "--json", coredump], coredump.parent))
     assert dump["source"] == "coredump" and "no progress" in dump["about"]["reason"]
+    listing = output_of("sim", ["npu", "disasm", coredump], coredump.parent)
+    assert coredump.with_name("from-sysfs").read_text() == listing
     (queue,) = dump["programs"]
     assert (queue["about"]["suspect"], queue["about"]["job"], queue["about"]["submitted"]) == (
         True,

@@ -20,9 +20,9 @@ def case(build):
     return graph.model(build(graph)), graph.feed
 
 
-def run_cases(place, cases, directory, prefix=()):
+def run_cases(place, cases, directory, *vm_options):
     (directory / "in").write_bytes(pickle.dumps(cases))
-    result = run(place, [*prefix, *RUNNER], directory)
+    result = run(place, RUNNER, directory, *vm_options)
     assert result.returncode == 0, result.stderr
     return pickle.loads((directory / "out").read_bytes())
 
@@ -96,9 +96,8 @@ def test_bad_inputs_are_refused_by_name(tmp_path):
 
 def test_device_error_reaches_the_application(tmp_path):
     # The first job packs the weights.
-    vm = ["npu-vm", "--device", "fault=dma-error@2", "--", "env", "-u", "NPU_DEVICE"]
     cases = dict.fromkeys(("struck", "next"), case(ort_graphs.matmul_integer))
-    results = run_cases("sim", cases, tmp_path, vm)
+    results = run_cases("guest", cases, tmp_path, "--device", "fault=dma-error@2")
     assert "NPU: " in results["struck"] and "DMA" in results["struck"]
     assert results["next"][1] == set()
 

@@ -2,23 +2,22 @@
 """Unmodified ONNX Runtime runs all-MiniLM-L6-v2 and ResNet-18 on the NPU."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from places import placed
+from shell import TOP
 
-ROOT = Path(__file__).resolve().parents[2]
-RUN = [ROOT / "build/onnx/python/bin/python", ROOT / "tools/apps/onnx_run.py"]
-PREFIXES = {"sim": ["env", "NPU_DEVICE=sim"], "guest": [ROOT / "build/bin/npu-vm", "--"]}
+RUN = [TOP / "build/onnx/python/bin/python", TOP / "tools/apps/onnx_run.py"]
 
 
-def infer(directory, prefix, model, provider, count):
-    options = ["--count", str(count), "--output", "y.npy", "--profile"]
-    environment = {key: value for key, value in os.environ.items() if key != "NPU_DEVICE"}
-    command = [*prefix, *RUN, model, provider, *options]
-    report = json.loads(subprocess.check_output(command, cwd=directory, env=environment))
+def infer(directory, place, model, provider, count):
+    command = [*RUN, model, provider, "--count", str(count), "--output", "y.npy", "--profile"]
+    result = subprocess.run(
+        **placed(place, command), cwd=directory, stdout=subprocess.PIPE, check=True
+    )
+    report = json.loads(result.stdout)
     outputs = np.load(directory / "y.npy")
     assert len(outputs) == count
     return outputs / np.linalg.norm(outputs, axis=1, keepdims=True), report["cpu_operators"]
@@ -34,8 +33,8 @@ def infer(directory, prefix, model, provider, count):
     ],
 )
 def test_outputs_are_the_cpu_providers(model, place, count, tmp_path):
-    ours, on_cpu = infer(tmp_path, PREFIXES[place], model, "npu", count)
-    theirs, _ = infer(tmp_path, [], model, "exact-cpu", count)
+    ours, on_cpu = infer(tmp_path, place, model, "npu", count)
+    theirs, _ = infer(tmp_path, "sim", model, "exact-cpu", count)
     cosine = (ours * theirs).sum(axis=1).mean()
     print(f"{model} on {place}: mean cosine {cosine:.6f}; the CPU ran {on_cpu}")
     assert cosine >= 0.999
