@@ -130,7 +130,8 @@ test_options := -Dunit_tests=true -Dkselftest_dir=$(kselftest)
 
 lib: build/packages/lib
 	@$(meson) configure build/meson
-	@$(meson) build build/meson '^lib/[^.]*\.(a|so[.0-9]*)$$|^tools/npu/npu$$'
+	@$(meson) build build/meson '^lib/[^.]*\.(a|so[.0-9]*)$$|^tools/npu/npu$$' \
+		'^tools/examples/npu-example-(first|guide)$$'
 	@$(meson) link build/meson build/bin
 
 programs: build/packages/$(if $(QEMU_SRC)$(KERNEL_SRC),source,all)
