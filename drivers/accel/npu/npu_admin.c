@@ -55,7 +55,7 @@ void npu_admin_kick(struct npu_device *npu)
 /* Sleeps for as long as commands keep finishing. */
 static int npu_admin_sleep(struct npu_device *npu)
 {
-	struct npu_progress progress = { .mark = U64_MAX };
+	struct npu_progress progress = { .mark = NPU_NO_MARK };
 
 	writel(npu->admin.written, npu->regs + NPU_REG_ADMIN_NOTIFY);
 	while (!wait_event_timeout(npu->admin.wait, npu_admin_idle(npu), NPU_ADMIN_POLL)) {

@@ -22,13 +22,20 @@
 /* A fault may strike again while the device is being started. */
 #define NPU_START_TRIES 3
 
+/* How long to wait where giving up loses the device. A hasty watchdog is no reason for that. */
+static unsigned int npu_last_chance_ms(void)
+{
+	return max(npu_timeout_ms(), NPU_DEFAULT_TIMEOUT_MS);
+}
+
 /* A BAR that is gone may read as zeroes or as ones. */
 static bool npu_device_present(struct npu_device *npu)
 {
 	return readl(npu->regs + NPU_REG_MAGIC) == NPU_MAGIC;
 }
 
-static int npu_device_poll(struct npu_device *npu, unsigned int reg, u32 mask, u32 expected)
+static int npu_device_poll(struct npu_device *npu, unsigned int reg, u32 mask, u32 expected,
+			   unsigned int timeout_ms)
 {
 	u32 value;
 
@@ -36,7 +43,7 @@ static int npu_device_poll(struct npu_device *npu, unsigned int reg, u32 mask, u
 		return -ENODEV;
 
 	return readl_poll_timeout(npu->regs + reg, value, (value & mask) == expected, NPU_POLL_US,
-				  npu_timeout_ms() * USEC_PER_MSEC);
+				  timeout_ms * USEC_PER_MSEC);
 }
 
 static void npu_device_restore_config(struct npu_device *npu)
@@ -47,16 +54,16 @@ static void npu_device_restore_config(struct npu_device *npu)
 	pci_restore_state(pdev);
 }
 
-static int npu_device_soft_reset(struct npu_device *npu)
+static int npu_device_soft_reset(struct npu_device *npu, unsigned int timeout_ms)
 {
 	writel(NPU_CONTROL_RESET, npu->regs + NPU_REG_CONTROL);
-	return npu_device_poll(npu, NPU_REG_CONTROL, NPU_CONTROL_RESET, 0);
+	return npu_device_poll(npu, NPU_REG_CONTROL, NPU_CONTROL_RESET, 0, timeout_ms);
 }
 
 /* Ends all DMA, and wipes the device. */
 static int npu_device_reset(struct npu_device *npu)
 {
-	int ret = npu_device_soft_reset(npu);
+	int ret = npu_device_soft_reset(npu, npu_timeout_ms());
 
 	if (ret != -ETIMEDOUT)
 		return ret;
@@ -70,7 +77,7 @@ static int npu_device_reset(struct npu_device *npu)
 		return ret;
 
 	npu_device_restore_config(npu);
-	return npu_device_soft_reset(npu);
+	return npu_device_soft_reset(npu, npu_last_chance_ms());
 }
 
 static void npu_device_add_counters(struct npu_device *npu, u64 *counters)
@@ -107,7 +114,7 @@ static int npu_device_start(struct npu_device *npu)
 	writeq(npu_pagetable_root(&npu->system_vm->pagetable), npu->regs + NPU_REG_SYSTEM_ROOT);
 	writeq(NPU_SYSTEM_AREA_ADDRESS, npu->regs + NPU_REG_SYSTEM_AREA);
 	writel(NPU_CONTROL_ENABLE, npu->regs + NPU_REG_CONTROL);
-	ret = npu_device_poll(npu, NPU_REG_STATE, U32_MAX, NPU_STATE_RUNNING);
+	ret = npu_device_poll(npu, NPU_REG_STATE, U32_MAX, NPU_STATE_RUNNING, npu_last_chance_ms());
 	if (ret)
 		return ret;
 	npu->state = NPU_DEVICE_RUNNING;
@@ -136,17 +143,25 @@ static void npu_device_detach_queues(struct npu_device *npu)
 		npu_queue_detach(queue);
 }
 
+static void npu_device_park(struct npu_device *npu)
+{
+	int ret;
+
+	writel(0, npu->regs + NPU_REG_CONTROL);
+	ret = npu_device_poll(npu, NPU_REG_STATE, NPU_STATE_RUNNING, 0, npu_timeout_ms());
+	if (ret == -ETIMEDOUT)
+		drm_err(&npu->drm, "the engine does not stop\n");
+}
+
 /* With @park, lets the running job save itself first. Otherwise that job is lost. */
 static int npu_device_stop(struct npu_device *npu, bool park)
 {
 	lockdep_assert_held(&npu->hw_lock);
 
+	npu_watchdog_stop(npu);
 	npu_device_detach_queues(npu);
-	if (park) {
-		writel(0, npu->regs + NPU_REG_CONTROL);
-		if (npu_device_poll(npu, NPU_REG_STATE, NPU_STATE_RUNNING, 0) == -ETIMEDOUT)
-			drm_err(&npu->drm, "the engine does not stop\n");
-	}
+	if (park)
+		npu_device_park(npu);
 
 	npu_device_add_counters(npu, npu->counters);
 	npu->state = NPU_DEVICE_STOPPED;
@@ -158,6 +173,8 @@ void npu_device_abandon(struct npu_device *npu, int error)
 {
 	struct npu_queue *queue;
 	unsigned long id;
+
+	lockdep_assert_held(&npu->hw_lock);
 
 	if (npu->state == NPU_DEVICE_LOST)
 		return;
@@ -275,6 +292,7 @@ int npu_device_thaw(struct npu_device *npu)
 	return npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
 }
 
+/* npu_device_abandon(), for a caller without the lock. */
 void npu_device_lose(struct npu_device *npu, int error)
 {
 	guard(mutex)(&npu->hw_lock);
@@ -422,6 +440,7 @@ static int npu_device_save_config(struct npu_device *npu)
 static int npu_device_init_software(struct npu_device *npu)
 {
 	struct drm_device *drm = &npu->drm;
+	int ret;
 
 	xa_init_flags(&npu->contexts, XA_FLAGS_ALLOC1);
 	xa_init_flags(&npu->queues, XA_FLAGS_ALLOC);
@@ -433,10 +452,46 @@ static int npu_device_init_software(struct npu_device *npu)
 	if (!npu->fence_wq)
 		return -ENOMEM;
 
-	return drmm_add_action_or_reset(drm, npu_device_free_wq, npu->fence_wq) ?:
-		       drmm_mutex_init(drm, &npu->hw_lock)			?:
-		       drmm_mutex_init(drm, &npu->dma_lock)			?:
-		       npu_coredump_init(npu);
+	ret = drmm_add_action_or_reset(drm, npu_device_free_wq, npu->fence_wq);
+	if (ret)
+		return ret;
+
+	ret = drmm_mutex_init(drm, &npu->hw_lock);
+	if (ret)
+		return ret;
+
+	ret = drmm_mutex_init(drm, &npu->dma_lock);
+	if (ret)
+		return ret;
+
+	return npu_coredump_init(npu);
+}
+
+/* The part of bringing it up that needs npu_device_fini() even if it fails. */
+static int npu_device_first_start(struct npu_device *npu)
+{
+	int ret;
+
+	pci_set_master(to_pci_dev(npu->drm.dev));
+
+	ret = npu_sram_init(npu);
+	if (ret)
+		return ret;
+
+	ret = npu_device_init_system_vm(npu);
+	if (ret)
+		return ret;
+
+	ret = npu_device_init_irqs(npu);
+	if (ret)
+		return ret;
+
+	ret = npu_device_save_config(npu);
+	if (ret)
+		return ret;
+
+	guard(mutex)(&npu->hw_lock);
+	return npu_device_start(npu);
 }
 
 /* Brings the device up. npu_device_fini() undoes it. */
@@ -458,22 +513,20 @@ int npu_device_init(struct npu_device *npu)
 	dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
 
-	/* The reset comes before bus mastering: a previous kernel may have left it running. */
-	ret = npu_device_identify(npu)		 ?:
-		      npu_device_soft_reset(npu) ?:
-						   npu_device_init_software(npu);
+	ret = npu_device_identify(npu);
 	if (ret)
 		return ret;
 
-	pci_set_master(pdev);
-	ret = npu_sram_init(npu)		     ?:
-		      npu_device_init_system_vm(npu) ?:
-		      npu_device_init_irqs(npu)	     ?:
-						       npu_device_save_config(npu);
-	if (!ret) {
-		guard(mutex)(&npu->hw_lock);
-		ret = npu_device_start(npu);
-	}
+	/* Before bus mastering: a previous kernel may have left it running. */
+	ret = npu_device_soft_reset(npu, npu_last_chance_ms());
+	if (ret)
+		return dev_err_probe(&pdev->dev, ret, "it ignores a reset\n");
+
+	ret = npu_device_init_software(npu);
+	if (ret)
+		return ret;
+
+	ret = npu_device_first_start(npu);
 	if (ret)
 		npu_device_fini(npu);
 	return ret;

@@ -78,8 +78,8 @@ enum npu_reset {
 /**
  * struct npu_device - One NPU. Files, buffers and fences keep it past its removal.
  * @drm: The DRM device.
- * @regs: The registers. Touch them only under @hw_lock with @state running, or
- *	under the lock of an attached queue.
+ * @regs: The registers. Touch them only under @hw_lock with @state running,
+ *	under the lock of an attached queue, or in an interrupt handler.
  * @info: Geometry and limits. Constant.
  * @num_queues: Queues that the hardware has. Constant.
  * @num_contexts: Contexts that the hardware has. Constant.

@@ -25,7 +25,7 @@
 /* The PCI core waits 60 s for a link, and not every kernel tells the driver if it gives up. */
 #define NPU_FROZEN_TIMEOUT (90 * HZ)
 
-static unsigned int timeout_ms = 2 * MSEC_PER_SEC;
+static unsigned int timeout_ms = NPU_DEFAULT_TIMEOUT_MS;
 module_param(timeout_ms, uint, 0644);
 MODULE_PARM_DESC(timeout_ms, "How long the device may make no progress (default 2000)");
 
@@ -34,20 +34,23 @@ unsigned int npu_timeout_ms(void)
 	return clamp(READ_ONCE(timeout_ms), 20U, 600000U);
 }
 
+static void npu_progress_reset(struct npu_progress *progress)
+{
+	*progress = (struct npu_progress){ .mark = NPU_NO_MARK, .since = jiffies };
+}
+
 /* Notes @mark, and gives whether it has stayed the same for a timeout while there was work. */
 bool npu_progress_stopped(struct npu_progress *progress, u64 mark, bool has_work)
 {
-	if (!has_work)
-		mark = U64_MAX;
-	if (!has_work || mark != progress->mark)
-		*progress = (struct npu_progress){ mark, jiffies };
-
+	if (!has_work) {
+		npu_progress_reset(progress);
+		return false;
+	}
+	if (mark != progress->mark) {
+		*progress = (struct npu_progress){ .mark = mark, .since = jiffies };
+		return false;
+	}
 	return time_after_eq(jiffies, progress->since + msecs_to_jiffies(npu_timeout_ms()));
-}
-
-static void npu_progress_reset(struct npu_progress *progress)
-{
-	npu_progress_stopped(progress, 0, false);
 }
 
 /* Gives the first job that the device has and that is not complete, or 0. */
@@ -96,7 +99,6 @@ static void npu_watchdog_restart(struct npu_queue *queue, u64 stuck)
 static void npu_watchdog_check(struct npu_device *npu)
 {
 	struct npu_queue *queue, *active;
-	bool engine_stopped;
 	unsigned long id;
 	u64 stuck;
 	u32 slices;
@@ -109,8 +111,7 @@ static void npu_watchdog_check(struct npu_device *npu)
 	active = xa_load(&npu->queues, readl(npu->regs + NPU_REG_ACTIVE_QUEUE));
 	stuck = active && active->live ? npu_watchdog_head(active) : 0;
 	slices = readl(npu->regs + NPU_REG_PROGRESS) - npu->admin.written;
-	engine_stopped = npu_progress_stopped(&npu->watchdog.engine, slices, stuck);
-	if (engine_stopped) {
+	if (npu_progress_stopped(&npu->watchdog.engine, slices, stuck)) {
 		npu_watchdog_restart(active, stuck);
 		npu_progress_reset(&npu->watchdog.engine);
 	}
@@ -156,7 +157,7 @@ void npu_watchdog_init(struct npu_device *npu)
 	INIT_DELAYED_WORK(&npu->watchdog.work, npu_watchdog_work);
 }
 
-/* Gives everything a whole timeout from now. It stops by itself once the device does. */
+/* Gives everything a whole timeout from now. */
 void npu_watchdog_start(struct npu_device *npu)
 {
 	struct npu_queue *queue;
@@ -168,6 +169,12 @@ void npu_watchdog_start(struct npu_device *npu)
 	xa_for_each(&npu->queues, id, queue)
 		npu_progress_reset(&queue->progress);
 	npu_watchdog_schedule(npu);
+}
+
+/* A look left pending would keep its old delay, whatever the timeout is at the next start. */
+void npu_watchdog_stop(struct npu_device *npu)
+{
+	cancel_delayed_work(&npu->watchdog.work);
 }
 
 /* Has it look at once. */

@@ -6,9 +6,12 @@
 
 struct npu_device;
 
+#define NPU_DEFAULT_TIMEOUT_MS 2000U
+#define NPU_NO_MARK	       U64_MAX
+
 /**
  * struct npu_progress - When something last moved, under &npu_device.hw_lock.
- * @mark: A number that changes whenever it does.
+ * @mark: A number that changes whenever it does, or %NPU_NO_MARK.
  * @since: When @mark was first seen, in jiffies.
  */
 struct npu_progress {
@@ -30,6 +33,7 @@ unsigned int npu_timeout_ms(void);
 bool npu_progress_stopped(struct npu_progress *progress, u64 mark, bool has_work);
 void npu_watchdog_init(struct npu_device *npu);
 void npu_watchdog_start(struct npu_device *npu);
+void npu_watchdog_stop(struct npu_device *npu);
 void npu_watchdog_wake(struct npu_device *npu);
 
 #endif /* NPU_WATCHDOG_H */
