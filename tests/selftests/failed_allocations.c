@@ -66,8 +66,7 @@ static bool succeeded(long result, bool armed, const char *call)
 		return true;
 
 	errno = error;
-	/* ENOSPC is what shmem says when it cannot allocate an inode. */
-	if (!armed || countdown || (error != ENOMEM && error != EFAULT && error != ENOSPC))
+	if (!armed || countdown || (error != ENOMEM && error != EFAULT))
 		give_up(__FILE__, __LINE__, call);
 	refusals++;
 	return false;
@@ -195,7 +194,7 @@ TEST_F_TIMEOUT(kernel, each_failure_gives_an_error_changes_nothing_and_leaks_not
 {
 	const int observer = raw_open_node();
 	int foreign_dma_buf = vgem_create(open_vgem(), &(uint32_t){ 0 });
-	const long long references = number_after(read_text("/sys/module/npu/refcnt"), "");
+	const long long references = module_references();
 	char node[32];
 	long nth = 0;
 
@@ -210,8 +209,7 @@ TEST_F_TIMEOUT(kernel, each_failure_gives_an_error_changes_nothing_and_leaks_not
 	ksft_print_msg("%ld failures, of which %u were reported\n", nth - 1, refusals);
 	EXPECT_LT(50, refusals);
 	EXPECT_TRUE(EVENTUALLY(!raw_sram_info(observer).used));
-	EXPECT_TRUE(
-		EVENTUALLY(number_after(read_text("/sys/module/npu/refcnt"), "") == references));
+	EXPECT_TRUE(EVENTUALLY(module_references() == references));
 	EXPECT_FALSE(strstr(read_text(DEBUGFS "dma_buf/bufinfo"), strrchr(raw_sysfs(), '/') + 1));
 }
 

@@ -278,9 +278,10 @@ static struct npu_bo *npu_bo_alloc_kind(struct npu_device *npu, size_t size, enu
 	if (kind == NPU_BO_WEIGHTS)
 		return npu_bo_alloc_private(npu, size, kind, &npu_bo_weights_funcs);
 
+	/* shmem says -ENOSPC if it cannot allocate. To a client that means one of its limits. */
 	shmem = drm_gem_shmem_create(&npu->drm, size);
 	if (IS_ERR(shmem))
-		return ERR_CAST(shmem);
+		return PTR_ERR(shmem) == -ENOSPC ? ERR_PTR(-ENOMEM) : ERR_CAST(shmem);
 
 	to_npu_bo(&shmem->base)->kind = kind;
 	return to_npu_bo(&shmem->base);
