@@ -169,8 +169,10 @@ static void npu_shutdown(struct pci_dev *pdev)
 	npu_device_shut_down(pci_get_drvdata(pdev));
 }
 
-static const struct pci_device_id npu_pci_ids[] = { { PCI_DEVICE(NPU_PCI_VENDOR, NPU_PCI_DEVICE) },
-						    {} };
+static const struct pci_device_id npu_pci_ids[] = {
+	{ PCI_DEVICE(NPU_PCI_VENDOR, NPU_PCI_DEVICE) },
+	{},
+};
 MODULE_DEVICE_TABLE(pci, npu_pci_ids);
 
 static struct pci_driver npu_pci_driver = {

@@ -54,12 +54,17 @@ static void npu_fence_release(struct dma_fence *fence)
 	module_put(THIS_MODULE);
 }
 
-static const struct dma_fence_ops npu_fence_ops = { .get_driver_name = npu_fence_driver_name,
-						    .get_timeline_name = npu_fence_timeline_name,
-						    .signaled = npu_fence_signaled,
-						    .enable_signaling = npu_fence_enable_signaling,
-						    .release = npu_fence_release,
-						    NPU_FENCE_OPS_64BIT };
+/* clang-format off */
+static const struct dma_fence_ops npu_fence_ops = {
+	.get_driver_name = npu_fence_driver_name,
+	.get_timeline_name = npu_fence_timeline_name,
+	.signaled = npu_fence_signaled,
+	.enable_signaling = npu_fence_enable_signaling,
+	.release = npu_fence_release,
+	NPU_FENCE_OPS_64BIT
+};
+
+/* clang-format on */
 
 /* Gives a spare for npu_fence_get_locked(). If that does not take it, kfree() it. */
 struct npu_fence *npu_fence_alloc(void)

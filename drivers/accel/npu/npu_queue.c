@@ -137,14 +137,6 @@ void npu_queue_take_back(struct npu_queue *queue)
 	npu_device_sync(queue->npu);
 }
 
-static int npu_queue_start(struct npu_queue *queue)
-{
-	guard(mutex)(&queue->npu->hw_lock);
-
-	npu_queue_hand_over(queue);
-	return queue->npu->state == NPU_DEVICE_LOST ? -ENODEV : 0;
-}
-
 static void npu_queue_stop(struct npu_queue *queue)
 {
 	scoped_guard(mutex, &queue->npu->hw_lock) {
@@ -155,12 +147,10 @@ static void npu_queue_stop(struct npu_queue *queue)
 	npu_vm_remove_queue(queue->vm, queue);
 }
 
-/* Takes a hardware id, and makes the memory that the device expects in that id's window. */
-static int npu_queue_claim(struct npu_queue *queue)
+/* Makes the memory that the device expects in the window of the queue's id. */
+static int npu_queue_alloc_window(struct npu_queue *queue)
 {
 	struct npu_device *npu = queue->npu;
-
-	queue->regs = npu->regs + NPU_REG_QUEUE(queue->id);
 
 	queue->area_bo = npu_vm_alloc(npu->system_vm, NPU_QUEUE_AREA(queue->id),
 				      sizeof(*queue->area));
@@ -176,7 +166,33 @@ static int npu_queue_claim(struct npu_queue *queue)
 	return 0;
 }
 
-static void npu_queue_unclaim(struct npu_queue *queue)
+/* Makes a queue that has an id ready for jobs. A failure may leave part of its window. */
+static int npu_queue_start(struct npu_queue *queue)
+{
+	struct npu_device *npu = queue->npu;
+	int ret;
+
+	queue->regs = npu->regs + NPU_REG_QUEUE(queue->id);
+
+	ret = npu_queue_alloc_window(queue);
+	if (ret)
+		return ret;
+
+	ret = npu_vm_add_queue(queue->vm, queue);
+	if (ret)
+		return ret;
+
+	scoped_guard(mutex, &npu->hw_lock) {
+		npu_queue_hand_over(queue);
+		if (npu->state != NPU_DEVICE_LOST)
+			return 0;
+	}
+	npu_queue_stop(queue);
+	return -ENODEV;
+}
+
+/* Frees the window first, since the next queue with that id will need it. */
+static void npu_queue_free_id(struct npu_queue *queue)
 {
 	struct npu_device *npu = queue->npu;
 
@@ -209,28 +225,12 @@ static struct npu_queue *npu_queue_create(struct npu_vm *vm, enum npu_hw_priorit
 	if (ret)
 		return ERR_PTR(ret == -EBUSY ? npu_reject(npu, -ENOSPC, "no queue is free") : ret);
 
-	ret = npu_queue_claim(queue) ?: npu_vm_add_queue(vm, queue);
-	if (ret)
-		goto err_unclaim;
-
 	ret = npu_queue_start(queue);
-	if (ret)
-		goto err_stop;
+	if (ret) {
+		npu_queue_free_id(queue);
+		return ERR_PTR(ret);
+	}
 	return_ptr(queue);
-
-err_stop:
-	npu_queue_stop(queue);
-err_unclaim:
-	npu_queue_unclaim(queue);
-	return ERR_PTR(ret);
-}
-
-/* Cancels its unfinished jobs, and drops the reference that npu_queue_create() gave. */
-static void npu_queue_destroy(struct npu_queue *queue)
-{
-	npu_queue_stop(queue);
-	npu_queue_unclaim(queue);
-	npu_queue_put(queue);
 }
 
 static struct drm_vma_offset_node *npu_queue_vma_node(struct npu_queue *queue)
@@ -238,10 +238,13 @@ static struct drm_vma_offset_node *npu_queue_vma_node(struct npu_queue *queue)
 	return &queue->completions_bo->shmem.base.vma_node;
 }
 
+/* Cancels its unfinished jobs, and drops the reference that npu_queue_create() gave. */
 static void npu_queue_close(struct npu_queue *queue, struct drm_file *file)
 {
 	drm_vma_node_revoke(npu_queue_vma_node(queue), file);
-	npu_queue_destroy(queue);
+	npu_queue_stop(queue);
+	npu_queue_free_id(queue);
+	npu_queue_put(queue);
 }
 
 void npu_queue_close_all(struct drm_file *file)
@@ -302,6 +305,7 @@ int npu_queue_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file 
 	if (args->pad)
 		return npu_reject(client->npu, -EINVAL, "padding is not 0");
 
+	/* Erasing id 0 would make it free for the next queue. */
 	queue = args->queue ? xa_erase(&client->queues, args->queue) : NULL;
 	if (!queue)
 		return -ENOENT;

@@ -80,9 +80,13 @@ static int npu_submit_add_fence(struct npu_submit *submit, struct dma_fence *fen
 static int npu_submit_add_wait(struct npu_submit *submit, const struct drm_npu_sync *sync)
 {
 	struct dma_fence *fence;
+	int ret;
 
-	return drm_syncobj_find_fence(submit->file, sync->handle, sync->point, 0, &fence) ?:
-		       npu_submit_add_fence(submit, fence);
+	ret = drm_syncobj_find_fence(submit->file, sync->handle, sync->point, 0, &fence);
+	if (ret)
+		return ret;
+
+	return npu_submit_add_fence(submit, fence);
 }
 
 static int npu_submit_add_wait_job(struct npu_submit *submit, const struct drm_npu_sync *sync)
@@ -267,8 +271,6 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 		.args = args,
 		.entry.commands = cpu_to_le64(args->commands),
 		.entry.count = cpu_to_le32(args->num_commands),
-		.entry.flags = cpu_to_le16(args->flags & DRM_NPU_SUBMIT_RESUME ? NPU_JOB_RESUME :
-										 0),
 	};
 	int ret;
 
@@ -284,6 +286,9 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!queue)
 		return -ENOENT;
 
+	if (args->flags & DRM_NPU_SUBMIT_RESUME)
+		submit.entry.flags = cpu_to_le16(NPU_JOB_RESUME);
+
 	ret = npu_submit_job(&submit, queue);
 	if (args->num_syncs)
 		npu_submit_fini(&submit);
@@ -296,6 +301,7 @@ int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	struct npu_device *npu = to_npu_device(drm);
 	struct drm_npu_wait *args = data;
 	ktime_t now = ktime_get();
+	ktime_t left;
 
 	if (args->pad)
 		return npu_reject(npu, -EINVAL, "padding is not 0");
@@ -317,9 +323,7 @@ int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	}
 
 	/* KTIME_MAX stays as it is, since it needs no timer. */
+	left = args->timeout_ns == KTIME_MAX ? KTIME_MAX : args->timeout_ns - now;
 	return wait_event_interruptible_hrtimeout(queue->wait,
-						  npu_queue_has_retired(queue, args->seqno),
-						  args->timeout_ns == KTIME_MAX ?
-							  KTIME_MAX :
-							  args->timeout_ns - now);
+						  npu_queue_has_retired(queue, args->seqno), left);
 }

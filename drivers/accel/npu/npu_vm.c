@@ -49,6 +49,21 @@ static bool npu_binding_is_unbound(struct npu_binding *binding)
 	return !list_empty(&binding->unbound_link);
 }
 
+/* Gives the binding that covers @address, or NULL. */
+static struct npu_binding *npu_vm_find(struct npu_vm *vm, u64 address)
+{
+	struct drm_mm_node *range;
+
+	lockdep_assert_held(&vm->lock);
+
+	if (address >= NPU_VA_END)
+		return NULL;
+
+	drm_mm_for_each_node_in_range(range, &vm->ranges, address, address + 1)
+		return to_npu_binding(range);
+	return NULL;
+}
+
 /* Call inside drm_dev_enter(). */
 struct npu_vm *npu_vm_create(struct npu_device *npu, struct npu_client *client)
 {
@@ -241,20 +256,19 @@ struct npu_usage npu_vm_usage(struct npu_vm *vm)
  */
 bool npu_vm_try_read(struct npu_vm *vm, u64 address, void *to, size_t size)
 {
-	struct drm_mm_node *range;
-	bool found = false;
+	struct npu_binding *binding;
+	bool found;
 
-	if (address >= NPU_VA_END || !mutex_trylock(&vm->lock))
+	if (!mutex_trylock(&vm->lock))
 		return false;
 
-	drm_mm_for_each_node_in_range(range, &vm->ranges, address, address + 1) {
-		struct npu_bo *bo = to_npu_binding(range)->bo;
-		u64 offset = address - range->start;
+	binding = npu_vm_find(vm, address);
+	found = binding && binding->bo->kind == NPU_BO_DATA;
+	if (found) {
+		u64 offset = address - binding->range.start;
 
-		found = bo->kind == NPU_BO_DATA;
-		if (found)
-			memcpy_from_page(to, bo->shmem.pages[offset >> PAGE_SHIFT],
-					 offset_in_page(offset), size);
+		memcpy_from_page(to, binding->bo->shmem.pages[offset >> PAGE_SHIFT],
+				 offset_in_page(offset), size);
 	}
 	mutex_unlock(&vm->lock);
 	return found;
@@ -371,25 +385,19 @@ int npu_unbind_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct npu_vm *vm = to_npu_client(file)->vm;
 	struct drm_npu_unbind *args = data;
-	u64 address = min(args->address, NPU_VA_END);
-	struct drm_mm_node *range;
+	struct npu_binding *binding;
 
 	guard(mutex)(&vm->lock);
 
-	drm_mm_for_each_node_in_range(range, &vm->ranges, address, address + 1) {
-		struct npu_binding *binding = to_npu_binding(range);
+	binding = npu_vm_find(vm, args->address);
+	if (!binding || binding->range.start != args->address || npu_binding_is_unbound(binding))
+		return npu_reject(vm->npu, -ENOENT, "no binding starts at %#llx", args->address);
 
-		if (range->start != address || address == NPU_VA_END ||
-		    npu_binding_is_unbound(binding))
-			break;
-
-		binding->epoch = vm->epoch;
-		WRITE_ONCE(vm->epoch, vm->epoch + 1);
-		list_add_tail(&binding->unbound_link, &vm->unbound);
-		npu_vm_reap_locked(vm);
-		return 0;
-	}
-	return npu_reject(vm->npu, -ENOENT, "no binding starts at %#llx", args->address);
+	binding->epoch = vm->epoch;
+	WRITE_ONCE(vm->epoch, vm->epoch + 1);
+	list_add_tail(&binding->unbound_link, &vm->unbound);
+	npu_vm_reap_locked(vm);
+	return 0;
 }
 
 static int npu_vm_seal(struct npu_vm *vm, struct npu_bo *bo, const u8 *metadata)
