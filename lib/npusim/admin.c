@@ -26,6 +26,13 @@ void npusim_context_close(struct npusim_context *context)
 	context->exists = false;
 }
 
+void npusim_queue_close(struct npusim_queue *queue)
+{
+	queue->exists = false;
+	npusim_ring_regs_init(&queue->regs, 0);
+	queue->engine_ns = 0;
+}
+
 /* Each command returns its status, or NPUSIM_RETRY having changed nothing. */
 
 static enum npu_status context_create(struct npusim *sim, const struct npu_admin_command *cmd)
@@ -93,10 +100,7 @@ static enum npu_status queue_create(struct npusim *sim, const struct npu_admin_c
 	queue->tail = completed;
 	queue->job.begun = false;
 
-	queue->regs.doorbell = completed;
-	queue->regs.done = completed;
-	queue->regs.notify = 0;
-	queue->engine_ns = 0;
+	npusim_ring_regs_init(&queue->regs, completed);
 	queue->exists = true;
 	return NPU_STATUS_OK;
 }
@@ -111,7 +115,7 @@ static enum npu_status queue_destroy(struct npusim *sim, const struct npu_admin_
 		return NPUSIM_RETRY;
 	npusim_arbiter_set_ready(&sim->arbiter, &queue->share, false);
 	queue->context->queues--;
-	queue->exists = false;
+	npusim_queue_close(queue);
 	return NPU_STATUS_OK;
 }
 

@@ -7,19 +7,12 @@
 
 #include "device.h"
 
-static void clear_ring_regs(struct npusim_ring_regs *regs)
-{
-	regs->doorbell = 0;
-	regs->done = 0;
-	regs->notify = 0;
-}
-
 /* Puts all in its reset state. */
 void npusim_clear(struct npusim *sim)
 {
 	for (size_t i = 0; i < NPUSIM_QUEUES; i++)
 		if (sim->queues[i].exists)
-			sim->queues[i].exists = false;
+			npusim_queue_close(&sim->queues[i]);
 	for (size_t i = 0; i < NPUSIM_CONTEXTS; i++)
 		if (sim->contexts[i].exists)
 			npusim_context_close(&sim->contexts[i]);
@@ -35,7 +28,7 @@ void npusim_clear(struct npusim *sim)
 	sim->faults.hang = NPUSIM_HANG_NONE;
 	sim->faults.stalled_until = 0;
 
-	clear_ring_regs(&sim->admin);
+	npusim_ring_regs_init(&sim->admin, 0);
 	sim->uses_read = 0;
 	sim->system_root = 0;
 	sim->system_area = 0;

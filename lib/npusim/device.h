@@ -88,6 +88,14 @@ struct npusim_ring_regs {
 
 #define NPUSIM_ARMED (1ULL << 32)
 
+/* An empty ring with @count entries behind it. */
+static inline void npusim_ring_regs_init(struct npusim_ring_regs *regs, uint32_t count)
+{
+	regs->doorbell = count;
+	regs->done = count;
+	regs->notify = 0;
+}
+
 /**
  * struct npusim_queue - A ring of jobs.
  * @regs: Its doorbell and interrupt.
@@ -257,6 +265,7 @@ void npusim_notify(struct npusim *sim, struct npusim_ring_regs *regs, unsigned i
 /* admin.c */
 void npusim_context_open(struct npusim *sim, uint32_t id, uint64_t root);
 void npusim_context_close(struct npusim_context *context);
+void npusim_queue_close(struct npusim_queue *queue);
 /* Runs some admin commands. Returns whether there were any to run. */
 bool npusim_admin_step(struct npusim *sim);
 

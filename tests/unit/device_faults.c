@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "product.h"
+#include "util.h"
 
 static void inject(struct rig *rig, const char *script)
 {
@@ -39,7 +40,7 @@ static void bad_scripts_are_refused_whole(void **state)
 	struct rig *rig = *state;
 	struct npusim_error error;
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(npusim_inject(rig->sim, cases[i][0], &error), -EINVAL);
 		if (!strstr(error.text, cases[i][1]))
 			fail_msg("%s gave: %s", cases[i][0], error.text);

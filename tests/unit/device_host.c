@@ -95,6 +95,7 @@ static void small_job_overtakes_a_long_one(void **state)
 {
 	struct rig *rig = *state;
 	struct product small, large = long_product(rig);
+	struct npu_completion done;
 	uint64_t seqno;
 
 	rig_add_context(rig, 2);
@@ -104,9 +105,9 @@ static void small_job_overtakes_a_long_one(void **state)
 	product_start(&small, 1);
 	npusim_set_paused(rig->sim, false);
 
-	assert_int_equal(rig_wait(rig, 1, 2).status, NPU_STATUS_OK);
-	assert_false(rig_is_complete(rig, RIG_QUEUE, seqno));
-	rig_wait(rig, RIG_QUEUE, seqno);
+	done = rig_wait(rig, 1, 2);
+	assert_int_equal(done.status, NPU_STATUS_OK);
+	assert_true(done.ended_ns < rig_wait(rig, RIG_QUEUE, seqno).ended_ns);
 	assert_true(product_holds(&small, 1));
 	assert_true(product_holds(&large, TIMES));
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Jobs: completions, failures, the MMU and interrupts. */
 #include "product.h"
+#include "util.h"
 
 static void completion_counts_the_work(void **state)
 {
@@ -133,7 +134,7 @@ static void bad_ring_entries_fail_their_job(void **state)
 		{ { 0, 0, NPU_JOB_RESUME }, NPU_STATUS_OK },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		uint64_t seqno = rig_submit(*state, RIG_QUEUE, cases[i].entry);
 
 		assert_int_equal(rig_wait(*state, RIG_QUEUE, seqno).status, cases[i].status);

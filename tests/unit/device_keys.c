@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rig.h"
+#include "util.h"
 
 static struct npusim_config configure(const char *text)
 {
@@ -56,7 +57,7 @@ static void bad_keys_are_refused_with_the_remedy(void **state)
 	struct npusim_config config;
 	struct npusim_error error;
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(npusim_configure_text(&config, cases[i][0], &error), -EINVAL);
 		if (!strstr(error.text, cases[i][1]))
 			fail_msg("%s gave: %s", cases[i][0], error.text);

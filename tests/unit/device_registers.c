@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "product.h"
+#include "util.h"
 
 static void expect_refusal(struct rig *rig, uint64_t offset, uint64_t value, unsigned int size,
 			   uint32_t reason)
@@ -47,6 +48,29 @@ static void wide_registers_take_halves(void **state)
 	assert_int_equal(rig_reg(rig, NPU_REG_SYSTEM_ROOT + 4), 0x12);
 }
 
+static void expect_queue_registers_clear(struct rig *rig, unsigned int queue)
+{
+	assert_int_equal(rig_reg(rig, NPU_REG_QUEUE(queue) + NPU_QREG_DOORBELL), 0);
+	assert_int_equal(rig_reg(rig, NPU_REG_QUEUE(queue) + NPU_QREG_NOTIFY), 0);
+	assert_int_equal(npusim_read(rig->sim, NPU_REG_QUEUE(queue) + NPU_QREG_ENGINE_NS, 8), 0);
+}
+
+static void registers_of_a_queue_that_is_gone_read_zero(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_add_queue(rig, 1, RIG_CONTEXT, NPU_HW_PRIORITY_NORMAL);
+	for (unsigned int queue = 0; queue < 2; queue++) {
+		product_make(rig, queue, 3, 5, 7);
+		rig_set_reg(rig, NPU_REG_QUEUE(queue) + NPU_QREG_NOTIFY, 9);
+	}
+
+	rig_admin(rig, (struct npu_admin_command){ NPU_ADMIN_QUEUE_DESTROY, .id = 1 });
+	expect_queue_registers_clear(rig, 1);
+	npusim_reset(rig->sim);
+	expect_queue_registers_clear(rig, RIG_QUEUE);
+}
+
 static void bad_admin_commands_are_refused(void **state)
 {
 	static const struct {
@@ -76,7 +100,7 @@ static void bad_admin_commands_are_refused(void **state)
 		{ { NPU_ADMIN_SRAM_FILL, .fill = { 0, NPU_SRAM_FILL_NOW } }, NPU_STATUS_DMA_ERROR },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		if (rig_admin(*state, cases[i].command) != cases[i].status)
 			fail_msg("case %zu", i);
 	assert_int_equal(rig_reg(*state, NPU_REG_STATE), NPU_STATE_RUNNING);
@@ -142,6 +166,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(bad_writes_name_their_reason_and_do_nothing),
 		rig_test(wide_registers_take_halves),
+		rig_test(registers_of_a_queue_that_is_gone_read_zero),
 		rig_test(bad_admin_commands_are_refused),
 		rig_test(admin_ring_wraps_and_interrupts_on_request),
 		rig_test(fault_in_the_system_context_halts_until_reset),

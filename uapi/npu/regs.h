@@ -72,7 +72,7 @@
 /* 64, read-only: totals since reset, indexed by enum npu_counter. */
 #define NPU_REG_COUNTER(i) (0x400 + 8 * (i))
 
-/* A block of registers for each queue. They hold the low 32 bits of sequence numbers. */
+/* A block of registers for each queue. Sequence numbers in them are cut to 32 bits. */
 #define NPU_REG_QUEUES	    0x8000
 #define NPU_QUEUE_REGS_SIZE 0x20
 #define NPU_REG_QUEUE(q)    (NPU_REG_QUEUES + NPU_QUEUE_REGS_SIZE * (q))

@@ -265,7 +265,9 @@ enum npu_status npusim_clocked_step(struct npusim_clocked *clocked, struct npusi
 	if (opcode != NPU_OP_MATMUL && opcode != NPU_OP_CONV)
 		return npusim_array_step(array, mem, progress, counters, done, blame);
 
-	run = find_run(clocked, begun) ?: begun ? NULL : begin_run(clocked);
+	run = find_run(clocked, begun);
+	if (!run && !begun)
+		run = begin_run(clocked);
 	if (!run)
 		return begun ? NPU_STATUS_INTERNAL : NPU_STATUS_UNSUPPORTED;
 	progress->words[0] = true;

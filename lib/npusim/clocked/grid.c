@@ -236,14 +236,13 @@ static struct pe feed_top(const struct grid *grid, size_t column)
 {
 	const struct order *order = delayed(grid, grid->streams, column);
 	const struct operands *operands = grid->operands;
+	size_t row = order->fold.item * operands->rows + order->index;
 	size_t n = column_at(operands, &order->fold, column);
 	struct pe edge = { .next = feed_weight(grid, column) };
 
 	edge.next.hops++;
 	if (order->valid && n < operands->n) {
-		edge.home = &operands->sums[(order->fold.item * operands->rows + order->index) *
-						    operands->n +
-					    n];
+		edge.home = &operands->sums[row * operands->n + n];
 		edge.sum = *edge.home;
 	}
 	return edge;

@@ -76,12 +76,11 @@ static struct group_scale collect_group(const struct strip *strip, size_t column
 	struct group_scale result = { scale_at(strip, column, group) };
 	int zero = layout->zero;
 
-	if (layout->flags & NPU_FORMAT_ZERO_POINTS)
-		zero = (uint8_t)(word_at(strip,
-					 panel_offset(layout,
-						      (group - group % GROUP_RUN) * layout->group),
-					 column) >>
-				 group % GROUP_RUN * 8);
+	if (layout->flags & NPU_FORMAT_ZERO_POINTS) {
+		size_t line = panel_offset(layout, (group - group % GROUP_RUN) * layout->group);
+
+		zero = (uint8_t)(word_at(strip, line, column) >> group % GROUP_RUN * 8);
+	}
 	if (layout->flags & NPU_FORMAT_OFFSETS)
 		read_weights(strip, &result.offset,
 			     data - layout->line_bytes + column * sizeof(float), sizeof(float));

@@ -79,7 +79,7 @@ enum npusim_link_fault {
  * @written: Optional. The device has written to adjacent pages that @map returned.
  * @thread_start: Optional. The engine thread has started.
  * @thread_stop: Optional. It is about to end.
- * @bad_access: Optional. A register access was refused, for an NPU_ACCESS_* reason.
+ * @bad_access: Optional. A register access was refused, and why, in words.
  *
  * Only @interrupt may call into the device. @written and @bad_access can run on
  * any thread that has called into it, the others only on the engine thread.

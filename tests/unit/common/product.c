@@ -75,9 +75,10 @@ bool product_holds(const struct product *product, uint32_t times)
 {
 	const struct npu_command *command = &product->command;
 	size_t count = (size_t)command->m * command->n;
-
 	/* Of a large result, a sample that still meets every row and column. */
-	for (size_t i = 0; i<count; i += count> 20000 ? 61 : 1) {
+	size_t step = count > 20000 ? 61 : 1;
+
+	for (size_t i = 0; i < count; i += step) {
 		int32_t sum = 0, actual;
 
 		for (uint32_t k = 0; k < command->k; k++)
