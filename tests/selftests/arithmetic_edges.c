@@ -110,7 +110,7 @@ TEST_F(ops, sizes_beside_each_tile_and_page_boundary_are_exact)
 				mkn[axis] = draw_size(draw, boundaries[b] > 64 ? 3 : 9);
 			mkn[i / 3 % 3] = boundaries[b] + i % 3 - 1;
 			trial = trial_of_shape(draw, i / 9, mkn[0], mkn[1], mkn[2], 1);
-			ASSERT_TRUE(trial_passes(draw, &trial));
+			ASSERT_TRUE(operation_passes(draw, operation_of(draw, &trial)));
 		}
 	}
 }
@@ -200,7 +200,7 @@ TEST_F(ops, padding_larger_than_the_image_is_exact)
 		trial_draw_weights(&self->draw, &trial, 3 * 2 * 16, 5);
 		trial_draw_input(&self->draw, &trial);
 		trial_draw_stages(&self->draw, &trial, false);
-		EXPECT_TRUE(trial_passes(&self->draw, &trial));
+		EXPECT_TRUE(operation_passes(&self->draw, operation_of(&self->draw, &trial)));
 	}
 }
 

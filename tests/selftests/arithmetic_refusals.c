@@ -166,14 +166,10 @@ struct limit {
 	uint32_t max;
 };
 
-#define MATMUL_LIMIT(field, max)                                     \
-	{                                                            \
-#field, offsetof(struct npu_matmul_desc, field), max \
-	}
-#define WINDOW_LIMIT(field, max)                                          \
-	{                                                                 \
-		"window." #field, offsetof(struct npu_window, field), max \
-	}
+/* clang-format off */
+#define MATMUL_LIMIT(field, max) { #field, offsetof(struct npu_matmul_desc, field), max }
+#define WINDOW_LIMIT(field, max) { "window." #field, offsetof(struct npu_window, field), max }
+/* clang-format on */
 
 static void set_field(void *object, const struct limit *limit, uint32_t value)
 {

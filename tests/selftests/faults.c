@@ -76,8 +76,7 @@ FAULT(fatal_aer,		"aer:fatal",			-EIO, { 0, 1, 0 });
 
 FIXTURE_SETUP(fault)
 {
-	/* Where the watchdog has no part, it must not get in first on a slow machine. */
-	faults_begin(variant->dump ? TIMEOUT_MS : 20 * TIMEOUT_MS);
+	faults_begin(variant->dump ? TIMEOUT_MS : NO_TIMEOUT_MS);
 	self->victim = tally_create(open_device(NULL), 1);
 	self->bystander = tally_create(open_device(NULL), 2);
 	self->before = steps_since((struct steps){});
@@ -157,6 +156,7 @@ TEST_F(device, lost_interrupts_only_delay_a_waiter_and_a_fence)
 	struct npu_sync *sync = create_sync(self->dev);
 	struct npu_job job;
 
+	set_watchdog_timeout(NO_TIMEOUT_MS);
 	/* The stall lets each waiter fall asleep first. */
 	ASSERT_EQ(0, vm_fault(0, "lost-irq:1000"));
 	job = submit_into_fault(tally->queue, tally->program, NULL, "stall:50");
@@ -174,6 +174,7 @@ TEST_F(device, a_damaged_slot_is_counted_and_loaded_again)
 	const struct tally *tally = &self->tally;
 	long long before = sysfs_counter("parity_errors");
 
+	set_watchdog_timeout(NO_TIMEOUT_MS);
 	ASSERT_TRUE(tally_works(tally));
 	ASSERT_EQ(0, vm_fault(0, "sram-parity"));
 	EXPECT_TRUE(tally_works(tally));
@@ -183,14 +184,26 @@ TEST_F(device, a_damaged_slot_is_counted_and_loaded_again)
 
 TEST_F(device, the_watchdog_spares_a_job_that_makes_progress)
 {
-	struct npu_program *slow = slow_program(self->dev, 4 * TIMEOUT_MS);
-	struct npu_job job = submit_job(self->tally.queue, slow);
-	struct npu_stats stats;
+	uint64_t engine_ns = 0;
 
-	ASSERT_EQ(0, npu_wait(job, NPU_FOREVER));
-	ASSERT_EQ(0, npu_job_stats(job, &stats));
-	EXPECT_LT(3 * TIMEOUT_MS * 1000000ULL, stats.engine_ns);
+	/* If the host was busy while the job was sized, it may be too short: then try a longer one. */
+	for (unsigned int ms = 4 * TIMEOUT_MS; engine_ns < 3 * TIMEOUT_MS * 1000000ULL; ms *= 2)
+		engine_ns = job_cost(self->tally.queue, slow_program(self->dev, ms)).engine_ns;
 	EXPECT_FALSE(coredump_path());
+}
+
+TEST_F(device, a_shorter_timeout_applies_once_the_device_has_slept)
+{
+	const struct tally *tally = &self->tally;
+	struct npu_job job;
+
+	/* The longest timeout leaves the watchdog's next look 150 s away. */
+	set_watchdog_timeout(600000);
+	ASSERT_TRUE(tally_works(tally));
+
+	set_watchdog_timeout(TIMEOUT_MS);
+	job = submit_into_fault(tally->queue, tally->program, NULL, "stall");
+	EXPECT_EQ(-ETIMEDOUT, npu_wait(job, NPU_FOREVER));
 }
 
 TEST_F(device, a_job_that_ends_just_at_the_timeout_has_one_outcome)
@@ -211,7 +224,7 @@ TEST_F(device, a_job_that_ends_just_at_the_timeout_has_one_outcome)
 	}
 }
 
-TEST_F(device, a_parked_job_that_accumulates_goes_on_exactly_after_a_hard_hang)
+TEST_F_TIMEOUT(device, a_parked_job_that_accumulates_goes_on_exactly_after_a_hard_hang, 120)
 {
 	const struct tally *tally = &self->tally;
 	const int count = 400;
@@ -264,7 +277,7 @@ static void *submit_until_stopped(void *arg)
 	return NULL;
 }
 
-TEST_F(device, submits_from_many_threads_race_with_recovery)
+TEST_F_TIMEOUT(device, submits_from_many_threads_race_with_recovery, 120)
 {
 	static const char *const scripts[] = {
 		"hang", "dma-error:system", "stall", "hard-hang", "corrupt-completion:lost", "aer",

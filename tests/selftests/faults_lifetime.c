@@ -13,9 +13,6 @@
 #include "common/faults.h"
 #include "common/process.h"
 
-/* A stall lasts until the test ends it. */
-#define NO_TIMEOUT_MS 60000
-
 FIXTURE(lifetime){};
 
 FIXTURE_SETUP(lifetime)
@@ -208,8 +205,7 @@ TEST_F_TIMEOUT(removal, ends_jobs_keeps_memory_and_a_new_device_works, 60)
 	/* The slot takes a second to power down. A card that came sooner would be sent away again. */
 	sleep(2);
 	ASSERT_EQ(0, vm_plug(0));
-	while (!device_is_present())
-		usleep(20000);
+	ASSERT_TRUE(EVENTUALLY(device_is_present()));
 	fresh = tally_create(open_device(NULL), 2);
 	npu_close(dev);
 	EXPECT_TRUE(tally_works(&fresh));

@@ -28,7 +28,7 @@ static void *map_shared(int fd)
 {
 	void *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	MUST(memory == MAP_FAILED ? -1 : 0);
+	REQUIRE(memory != MAP_FAILED);
 	return memory;
 }
 

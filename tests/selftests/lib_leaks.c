@@ -87,7 +87,7 @@ static void use_weights(FIXTURE_DATA(lib) * self)
 	struct product *product = product_create(self->dev, 1, 4, 4, 1);
 
 	MUST(npu_weights_pin(product->weights));
-	MUST(product_runs(product) ? 0 : -1);
+	REQUIRE(product_runs(product));
 	product_destroy(product);
 }
 

@@ -7,12 +7,7 @@
 
 static uint64_t commands_run(struct npu_queue *queue, struct npu_program *program)
 {
-	struct npu_job job = submit_job(queue, program);
-	struct npu_stats stats;
-
-	MUST(npu_wait(job, NPU_FOREVER));
-	MUST(npu_job_stats(job, &stats));
-	return stats.commands;
+	return job_cost(queue, program).commands;
 }
 
 TEST_F(lib, a_program_runs_any_number_of_times)

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 #include "common/fixture.h"
+#include "sharing_net.h"
 
 static const struct npu_submit_desc nonblocking = { .flags = NPU_SUBMIT_NONBLOCK };
 
@@ -16,22 +16,6 @@ static struct npu_program *failing_program(struct npu_device *dev)
 	struct npu_matmul_desc desc = overflowing_matmul(dev);
 
 	return record_program(dev, &desc);
-}
-
-static uint32_t queue_depth(struct npu_device *dev)
-{
-	struct npu_info info;
-
-	MUST(npu_get_info(dev, &info));
-	return info.queue_depth;
-}
-
-static int64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000 * MS + now.tv_nsec;
 }
 
 TEST_F(lib, jobs_run_in_order_round_and_round_the_ring)
@@ -114,7 +98,7 @@ TEST_F(lib, high_priority_needs_cap_sys_nice_on_a_shared_device)
 
 TEST_F(lib, a_full_queue_gives_eagain_or_waits_through_signals)
 {
-	uint32_t depth = queue_depth(self->dev);
+	uint32_t depth = device_info(self->dev).queue_depth;
 	struct npu_job slow = submit_job(self->queue, slow_program(self->dev, BRIEF_MS));
 
 	for (uint32_t i = 1; i < depth; i++)
@@ -204,7 +188,7 @@ TEST_F(lib, a_jobs_counters_last_for_a_ring_of_jobs)
 	struct npu_job job = submit_job(self->queue, self->program);
 	struct npu_stats stats;
 
-	for (uint32_t i = queue_depth(self->dev); i > 1; i--)
+	for (uint32_t i = device_info(self->dev).queue_depth; i > 1; i--)
 		submit_job(self->queue, NULL);
 	ASSERT_EQ(0, npu_queue_finish(self->queue));
 	ASSERT_EQ(0, npu_job_stats(job, &stats));

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "common/fixture.h"
+#include "common/raw.h"
 
 TEST_F(lib, the_cpu_signals_and_resets_a_binary_syncobj)
 {
@@ -110,6 +111,18 @@ TEST_F(lib, destroying_a_queue_signals_its_fences)
 	submit_signalling(self->queue, slow_program(self->dev, LONG_MS), sync, 1);
 	npu_queue_destroy(self->queue);
 	EXPECT_EQ(0, npu_sync_wait(sync, 1, 0));
+}
+
+TEST(closing_a_handle_cancels_its_running_job)
+{
+	struct npu_device *dev = open_device(NULL);
+	struct npu_sync *sync = create_sync(dev);
+	int fence;
+
+	submit_signalling(create_queue(dev), slow_program(dev, LONG_MS), sync, 0);
+	fence = MUST(npu_sync_export_file(sync, 0));
+	npu_close(dev);
+	EXPECT_EQ(-ECANCELED, sync_file_status(fence));
 }
 
 TEST_F(lib, other_descriptors_and_other_handles_syncobjs_are_refused)

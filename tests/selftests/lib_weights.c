@@ -1,20 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The calls that steer the SRAM, on a device with 256 KiB of it. */
 #include "common/fixture.h"
+#include "sharing_net.h"
 
 static struct npu_weights_info weights_info(struct product *product)
 {
 	struct npu_weights_info info;
 
 	MUST(npu_weights_get_info(product->weights, &info));
-	return info;
-}
-
-static struct npu_info device_info(struct npu_device *dev)
-{
-	struct npu_info info;
-
-	MUST(npu_get_info(dev, &info));
 	return info;
 }
 
@@ -30,7 +23,7 @@ static uint64_t bytes_streamed(struct product *product)
 	struct npu_stats before, after;
 
 	MUST(npu_get_stats(product->dev, &before));
-	MUST(product_runs(product) ? 0 : -1);
+	REQUIRE(product_runs(product));
 	MUST(npu_get_stats(product->dev, &after));
 	return after.weight_link_bytes - before.weight_link_bytes;
 }

@@ -69,13 +69,15 @@ selftests = {
 }
 
 selftest_common = files(
-  'common/gate.c',
   'common/draw.c',
   'common/faults.c',
+  'common/files.c',
+  'common/gate.c',
   'common/jobs.c',
+  'common/operation.c',
   'common/process.c',
-  'common/seeded.c',
   'common/raw.c',
+  'common/require.c',
   'common/trial.c',
   'common/vm.c',
 )

@@ -17,7 +17,7 @@ FIXTURE(power)
 
 FIXTURE_SETUP(power)
 {
-	faults_begin(TIMEOUT_MS);
+	faults_begin(NO_TIMEOUT_MS);
 	self->dev = open_device(NULL);
 	self->queue = create_queue(self->dev);
 	self->resets = sysfs_counter("resets");
@@ -86,16 +86,14 @@ TEST_F(power, what_is_freed_during_sleep_is_gone_on_waking)
 TEST_F(power, jobs_race_with_falling_asleep)
 {
 	struct tally tally = tally_create(self->dev, 1);
-	long long slept = number_after(read_text("%s/power/runtime_suspended_time", raw_sysfs()),
-				       "");
+	long long slept = read_number("%s/power/runtime_suspended_time", raw_sysfs());
 
 	ASSERT_EQ(0, write_text("0", "%s/power/autosuspend_delay_ms", raw_sysfs()));
 	for (int ms = 0; ms < 300; ms += 15) {
 		usleep(ms * 1000);
 		ASSERT_TRUE(tally_works(&tally));
 	}
-	EXPECT_LT(slept,
-		  number_after(read_text("%s/power/runtime_suspended_time", raw_sysfs()), ""));
+	EXPECT_LT(slept, read_number("%s/power/runtime_suspended_time", raw_sysfs()));
 }
 
 static void pause_machine(void)
@@ -127,6 +125,7 @@ TEST_F_TIMEOUT(power, a_job_that_accumulates_goes_on_exactly_after_system_suspen
 
 TEST_F_TIMEOUT(power, a_pause_of_the_machine_is_not_taken_for_a_hang, 120)
 {
+	set_watchdog_timeout(TIMEOUT_MS);
 	check_job_goes_on(_metadata, pause_machine);
 }
 

@@ -3,17 +3,10 @@
 #include <errno.h>
 
 #include "common/fixture.h"
-#include "common/seeded.h"
+#include "common/operation.h"
+#include "sharing_net.h"
 
 #define SEEDS 150
-
-static struct npu_info chip_of(struct npu_device *dev)
-{
-	struct npu_info info;
-
-	MUST(npu_get_info(dev, &info));
-	return info;
-}
 
 /* The statistics are nothing but counters, so tests can loop over them. */
 union counters {
@@ -39,57 +32,77 @@ static bool agree(struct npu_stats predicted, struct npu_stats reported)
 }
 
 /* Goes by the weights themselves while they exist, and afterwards by their descriptors. */
-static struct npu_stats predict(const struct seeded *op, uint64_t resident_bytes)
+static struct npu_stats predict(const struct npu_info *chip, const struct operation *op,
+				uint64_t resident_bytes)
 {
-	const struct npu_weights_desc *weights = op->layers->weights || op->layers->w.type ?
-							 NULL :
-							 op->sources;
-	struct npu_conv2d_desc conv = { op->window, op->layers[0] };
-	struct npu_info chip = chip_of(op->dev);
+	const struct npu_weights_desc *weights = op->descs->weights ? NULL : operation_sources(op);
+	struct npu_conv2d_desc conv = operation_conv(op);
 	struct npu_stats stats;
 
-	if (op->window.kernel_h)
-		MUST(npu_estimate_conv2d(&chip, &conv, weights, resident_bytes, &stats));
-	else if (op->count > 1)
-		MUST(npu_estimate_mlp(&chip, op->layers, op->count, weights, resident_bytes,
-				      &stats));
+	if (op->mlp)
+		MUST(npu_estimate_mlp(chip, op->descs, op->count, weights, resident_bytes, &stats));
+	else if (is_conv(op->layers))
+		MUST(npu_estimate_conv2d(chip, &conv, weights, resident_bytes, &stats));
 	else
-		MUST(npu_estimate_matmul(&chip, op->layers, weights, resident_bytes, &stats));
+		MUST(npu_estimate_matmul(chip, op->descs, weights, resident_bytes, &stats));
 	return stats;
 }
 
-static uint64_t resident_bytes_of(const struct seeded *op)
+/* Loads what fits of the operation's weights, and tells how much that is. */
+static uint64_t prefetch(const struct operation *op)
 {
 	struct npu_weights_info info;
 	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < op->count && op->layers[i].weights; i++) {
-		MUST(npu_weights_prefetch(op->layers[i].weights));
-	}
-	for (size_t i = 0; i < op->count && op->layers[i].weights; i++) {
-		MUST(npu_weights_get_info(op->layers[i].weights, &info));
+	for (int i = 0; i < op->count && op->descs[i].weights; i++)
+		MUST(npu_weights_prefetch(op->descs[i].weights));
+	for (int i = 0; i < op->count && op->descs[i].weights; i++) {
+		MUST(npu_weights_get_info(op->descs[i].weights, &info));
 		bytes += info.resident_bytes;
 	}
 	return bytes;
 }
 
-TEST_F(lib, products_of_every_kind_cost_what_was_predicted)
+static bool costs_what_was_predicted(struct npu_device *dev, struct npu_queue *queue,
+				     struct operation op)
 {
-	npu_weights_destroy(self->product->weights);
+	struct npu_info chip = device_info(dev);
+	struct npu_stats predicted, reported;
+	struct npu_program *program;
+	uint64_t resident_bytes;
+
+	MUST(operation_pack(dev, &op));
+	resident_bytes = prefetch(&op);
+	predicted = predict(&chip, &op, resident_bytes);
+	REQUIRE(predicted.array_cycles || !op.sources->k);
+
+	MUST(npu_program_create(dev, &program));
+	MUST(operation_record(&op, program));
+	reported = job_cost(queue, program);
+	npu_program_destroy(program);
+
+	operation_free_weights(&op);
+	return agree(predicted, reported) && agree(predicted, predict(&chip, &op, resident_bytes));
+}
+
+TEST(products_of_every_kind_cost_what_was_predicted)
+{
+	struct npu_queue *queue;
+	struct draw draw;
+
+	draw_open(&draw, NULL);
+	queue = create_queue(draw.dev);
 	for (unsigned int seed = 1; seed <= SEEDS; seed++) {
-		struct seeded op = seeded_create(self->dev, seed, seed % 10 ? 70 : 260);
-		uint64_t resident_bytes = resident_bytes_of(&op);
-		struct npu_stats predicted = predict(&op, resident_bytes);
+		struct operation op;
 
-		MUST(npu_program_reset(self->program));
-		seeded_record(&op, self->program);
-		ASSERT_TRUE(agree(predicted, job_cost(self->queue, self->program)))
-		TH_LOG("seed %u", seed);
-		ASSERT_LT(0, predicted.array_cycles);
-
-		seeded_free_weights(&op);
-		ASSERT_TRUE(agree(predicted, predict(&op, resident_bytes))) TH_LOG("seed %u", seed);
+		draw_begin(&draw, seed);
+		draw.recorded = true;
+		/* A job that overflows counts less. */
+		draw.wild = false;
+		op = draw_operation(&draw, seed % 10 ? 1 << 18 : 1 << 23);
+		ASSERT_TRUE(costs_what_was_predicted(draw.dev, queue, op)) TH_LOG("seed %u", seed);
 	}
+	draw_close(&draw);
 }
 
 TEST_F(lib, the_vector_units_operations_cost_what_was_predicted)
@@ -104,7 +117,7 @@ TEST_F(lib, the_vector_units_operations_cost_what_was_predicted)
 						 { y, NPU_F32 },
 						 { y, NPU_F32 } };
 	struct npu_weights_desc source = { NPU_F32, m, n, .data = x, .store = NPU_S8 };
-	struct npu_info chip = chip_of(self->dev);
+	struct npu_info chip = device_info(self->dev);
 	union counters before, after;
 	struct npu_weights *weights;
 	struct npu_stats predicted;
@@ -140,7 +153,7 @@ TEST_F(lib, commands_of_one_shape_each_cost_their_own)
 	struct npu_matmul_desc desc = {
 		side, side, side, .x.data = in, .w = { in, NPU_S8 }, .y = { out, NPU_F32 }
 	};
-	struct npu_info chip = chip_of(self->dev);
+	struct npu_info chip = device_info(self->dev);
 	struct npu_stats predicted;
 
 	/* Each variant runs twice, and differs from the one before in as little as one field. */
@@ -160,7 +173,7 @@ TEST_F(lib, commands_of_one_shape_each_cost_their_own)
 
 TEST_F(lib, a_job_costs_the_sum_of_its_operations)
 {
-	struct npu_info chip = chip_of(self->dev);
+	struct npu_info chip = device_info(self->dev);
 	struct npu_matmul_desc empty = self->product->desc;
 	union counters sum;
 

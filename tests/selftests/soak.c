@@ -200,11 +200,6 @@ FIXTURE_TEARDOWN_PARENT(soak)
 	faults_end();
 }
 
-static long long module_references(void)
-{
-	return number_after(read_text("/sys/module/npu/refcnt"), "");
-}
-
 TEST_F_TIMEOUT(soak, no_result_is_wrong_nobody_is_stuck_and_nothing_leaks, 24 * 3600)
 {
 	struct totals *totals = mmap(NULL, sizeof(*totals), PROT_READ | PROT_WRITE,
@@ -244,7 +239,7 @@ TEST_F_TIMEOUT(soak, no_result_is_wrong_nobody_is_stuck_and_nothing_leaks, 24 * 
 		       count - kills, kills, (long)totals->right, (long)totals->failed);
 
 	EXPECT_TRUE(EVENTUALLY(module_references() == references));
-	EXPECT_TRUE(EVENTUALLY(!number_after(read_text("%s/sram_used_bytes", raw_sysfs()), "")));
+	EXPECT_TRUE(EVENTUALLY(!read_number("%s/sram_used_bytes", raw_sysfs())));
 	EXPECT_TRUE(EVENTUALLY(read_proc_value("/proc/meminfo", "Shmem:") < shmem_kib + 64));
 	/* The debug kernel holds freed objects back, and has kmemleak instead. */
 	if (access("/sys/kernel/debug/kmemleak", F_OK))

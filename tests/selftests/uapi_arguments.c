@@ -2,11 +2,11 @@
 /* Each ioctl refuses each bad argument with its own error, and leaves the file working. */
 
 #include <sys/eventfd.h>
-#include <time.h>
 
 #include <npu/rings.h>
 
 #include "common/gate.h"
+#include "common/process.h"
 #include "common/raw_fixture.h"
 
 #define NO_HANDLE   12345
@@ -244,20 +244,12 @@ TEST_F(file, submit_with_a_bad_sync_changes_nothing)
 	EXPECT_EQ(1, raw_submit(&self->raw, NULL, (struct drm_npu_submit){}));
 }
 
-static int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 TEST_F(file, wait_refuses_bad_arguments_and_times_out)
 {
 	const uint32_t queue = self->raw.queue.id;
 	struct gate gate = gate_close();
 	uint64_t job = raw_submit_after(&self->raw, NULL, gate.sync_file);
-	int64_t deadline = now_ns() + 20000000;
+	int64_t deadline = clock_ns(CLOCK_MONOTONIC) + 20000000;
 
 	EXPECT_EQ(-ENOENT, NPU_IOCTL(self->fd, WAIT, wait, NO_HANDLE, 0, job));
 	EXPECT_EQ(-EINVAL, NPU_IOCTL(self->fd, WAIT, wait, queue, 1, job));
@@ -265,7 +257,7 @@ TEST_F(file, wait_refuses_bad_arguments_and_times_out)
 	EXPECT_EQ(-ETIME, NPU_IOCTL(self->fd, WAIT, wait, queue, 0, job, 0));
 	EXPECT_EQ(-ETIME, NPU_IOCTL(self->fd, WAIT, wait, queue, 0, job, INT64_MIN));
 	EXPECT_EQ(-ETIME, NPU_IOCTL(self->fd, WAIT, wait, queue, 0, job, deadline));
-	EXPECT_GE(now_ns(), deadline);
+	EXPECT_GE(clock_ns(CLOCK_MONOTONIC), deadline);
 
 	gate_open(&gate);
 	EXPECT_EQ(0, NPU_IOCTL(self->fd, WAIT, wait, queue, 0, job, INT64_MAX - 1));

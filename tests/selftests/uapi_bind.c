@@ -186,7 +186,6 @@ TEST_F(file, running_job_survives_binds_and_unbinds_around_it)
 	struct raw_bo y;
 	uint64_t job = raw_submit_slow(&self->raw, count, &y);
 	struct raw other;
-	int wrong = 0;
 
 	raw_open(&other);
 	ASSERT_EQ(0, raw_unbind(self->fd, y.address));
@@ -198,9 +197,7 @@ TEST_F(file, running_job_survives_binds_and_unbinds_around_it)
 	} while (!raw_is_complete(&self->raw.queue, job));
 
 	EXPECT_EQ(NPU_STATUS_OK, raw_wait(self->fd, &self->raw.queue, job).status);
-	for (int i = 0; i < SLOW_Y_COUNT; i++)
-		wrong += ((int32_t *)y.map)[i] != count * 512;
-	EXPECT_EQ(0, wrong);
+	EXPECT_TRUE(slow_result_is_right(&y, count));
 }
 
 TEST_HARNESS_MAIN

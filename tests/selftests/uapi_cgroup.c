@@ -21,7 +21,7 @@ FIXTURE(group)
 
 static long long charged(void)
 {
-	return number_after(read_text(GROUP "/memory.current"), "");
+	return read_number(GROUP "/memory.current");
 }
 
 FIXTURE_SETUP(group)

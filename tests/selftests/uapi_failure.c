@@ -200,8 +200,11 @@ TEST_F(file, destroying_a_queue_cancels_running_and_waiting_jobs)
 
 TEST_F(file, killing_a_process_cancels_its_jobs)
 {
-	int status;
+	int fence, status;
+	uint32_t syncobj;
 	pid_t child;
+
+	ASSERT_EQ(0, drmSyncobjCreate(self->fd, 0, &syncobj));
 
 	child = fork();
 	if (!child) {
@@ -210,17 +213,17 @@ TEST_F(file, killing_a_process_cancels_its_jobs)
 
 		raw_open(&own);
 		raw_submit_slow(&own, 20000, &y);
+		REQUIRE(!drmSyncobjImportSyncFile(self->fd, syncobj,
+						  raw_fence(&own, own.queue.id)));
 		REQUIRE(EVENTUALLY(*(volatile int32_t *)y.map));
 		raise(SIGKILL);
 	}
 	ASSERT_EQ(child, waitpid(child, &status, 0));
 	ASSERT_EQ(SIGKILL, WTERMSIG(status));
 
-	long long macs = number_after(read_text("%s/counters/macs", raw_sysfs()), "");
-
-	usleep(50000);
+	ASSERT_EQ(0, drmSyncobjExportSyncFile(self->fd, syncobj, &fence));
+	EXPECT_EQ(-ECANCELED, sync_file_status(fence));
 	EXPECT_TRUE(raw_works(&self->raw));
-	EXPECT_EQ(macs + 1, number_after(read_text("%s/counters/macs", raw_sysfs()), ""));
 }
 
 TEST_HARNESS_MAIN

@@ -182,15 +182,15 @@ static void *churn(void *file)
 
 		ret = raw_ioctl(fd, DRM_IOCTL_NPU_BO_CREATE, &bo);
 		ret = ret ?: raw_bind(fd, bo.handle, at, 0);
-		ret = ret ?: bo.flags ? raw_seal(fd, bo.handle) : 0;
+		if (!ret && bo.flags)
+			ret = raw_seal(fd, bo.handle);
 		ret = ret ?: raw_ioctl(fd, DRM_IOCTL_NPU_QUEUE_CREATE, &queue);
 		ret = ret ?: NPU_IOCTL(fd, SUBMIT, submit, queue.queue);
 		ret = ret ?: raw_unbind(fd, at);
 		ret = ret ?: NPU_IOCTL(fd, WAIT, wait, queue.queue, 0, 1, INT64_MAX);
 		ret = ret ?: NPU_IOCTL(fd, QUEUE_DESTROY, queue_destroy, queue.queue);
-		ret = ret   ?:
-			      raw_ioctl(fd, DRM_IOCTL_GEM_CLOSE,
-					&(struct drm_gem_close){ bo.handle });
+		if (!ret && drmCloseBufferHandle(fd, bo.handle))
+			ret = -errno;
 	}
 	return (void *)ret;
 }
@@ -250,10 +250,10 @@ TEST_F(device, reset_keeps_the_sram_the_counters_and_a_sticky_failure)
 
 	ASSERT_EQ(0, raw_seal(self->raw.fd, weights.packed.handle));
 	raw_run(&self->raw, (struct npu_command){});
-	jobs = number_after(read_text("%s/counters/jobs", raw_sysfs()), "");
+	jobs = sysfs_counter("jobs");
 
 	ASSERT_EQ(0, reset_device());
-	EXPECT_EQ(jobs, number_after(read_text("%s/counters/jobs", raw_sysfs()), ""));
+	EXPECT_EQ(jobs, sysfs_counter("jobs"));
 	EXPECT_EQ(-ECANCELED, sync_file_status(raw_fence(&self->raw, self->raw.queue.id)));
 	raw_multiply(&self->raw, &weights);
 	EXPECT_EQ(weights.packed.size,

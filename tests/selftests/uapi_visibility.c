@@ -13,7 +13,7 @@ static long long fdinfo(int fd, const char *key)
 
 static long long sysfs(const char *name)
 {
-	return number_after(read_text("%s/%s", raw_sysfs(), name), "");
+	return read_number("%s/%s", raw_sysfs(), name);
 }
 
 static void pin_new_weights(int fd, uint64_t size)

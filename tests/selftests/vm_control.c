@@ -3,31 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
+
 #include <kselftest_harness.h>
 
-#include "common/vm.h"
-
-#define NODES "/sys/class/accel/accel*"
-
-static size_t count_nodes(void)
-{
-	size_t count = 0;
-	glob_t found;
-
-	if (!glob(NODES, 0, NULL, &found)) {
-		count = found.gl_pathc;
-		globfree(&found);
-	}
-	return count;
-}
-
-/* The harness ends a test that waits in vain. */
-static void await_nodes(size_t count)
-{
-	while (count_nodes() != count)
-		usleep(20000);
-}
+#include "common/faults.h"
 
 TEST(fault_strikes_and_is_counted)
 {
@@ -73,11 +52,11 @@ TEST(every_suspend_reaches_the_host_and_files_still_work)
 
 TEST(unplugged_device_leaves_and_a_new_one_arrives)
 {
-	ASSERT_EQ(1, count_nodes());
+	ASSERT_TRUE(device_is_present());
 	ASSERT_EQ(0, vm_unplug(0));
-	await_nodes(0);
+	ASSERT_TRUE(EVENTUALLY(!device_is_present()));
 	ASSERT_EQ(0, vm_plug(0));
-	await_nodes(1);
+	ASSERT_TRUE(EVENTUALLY(device_is_present()));
 	EXPECT_EQ(0, vm_faults_struck(0));
 }
 

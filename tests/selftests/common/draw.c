@@ -21,9 +21,9 @@ static size_t arena_bytes(const struct draw *draw)
 	return is_sim(draw->dev) ? SIM_ARENA_BYTES : GUEST_ARENA_BYTES;
 }
 
-void draw_open(struct draw *draw)
+void draw_open(struct draw *draw, const char *name)
 {
-	*draw = (struct draw){ .dev = open_device(NULL) };
+	*draw = (struct draw){ .dev = open_device(name) };
 	draw->device.start = alloc_or_fail(draw->dev, arena_bytes(draw));
 	draw->foreign.start = ref_calloc(arena_bytes(draw), 1);
 }

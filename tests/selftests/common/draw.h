@@ -33,8 +33,8 @@ struct draw {
 	bool wild;
 };
 
-/* Opens the device that the test is run on. */
-void draw_open(struct draw *draw);
+/* NULL opens the device that the test is run on. */
+void draw_open(struct draw *draw, const char *name);
 void draw_close(struct draw *draw);
 
 /* Starts a case, and takes back the memory of the one before. */

@@ -13,7 +13,7 @@
 #include <ref/ref.h>
 
 #include "jobs.h"
-#include "trial.h"
+#include "operation.h"
 
 FIXTURE(ops)
 {
@@ -23,7 +23,7 @@ FIXTURE(ops)
 
 FIXTURE_SETUP(ops)
 {
-	draw_open(&self->draw);
+	draw_open(&self->draw, NULL);
 	draw_begin(&self->draw, 0);
 	self->dev = self->draw.dev;
 }

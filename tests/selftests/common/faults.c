@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <glob.h>
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,18 +6,6 @@
 
 #define DEFAULT_TIMEOUT_MS     2000
 #define DEFAULT_AUTOSUSPEND_MS "5000"
-
-static const char *first_path(const char *pattern)
-{
-	static char path[PATH_MAX];
-	glob_t found;
-
-	if (glob(pattern, 0, NULL, &found))
-		return NULL;
-	snprintf(path, sizeof(path), "%s", found.gl_pathv[0]);
-	globfree(&found);
-	return path;
-}
 
 const char *coredump_path(void)
 {
@@ -31,12 +17,7 @@ bool device_is_present(void)
 	return first_path("/dev/accel/accel*");
 }
 
-long long sysfs_counter(const char *name)
-{
-	return number_after(read_text("%s/counters/%s", raw_sysfs(), name), "");
-}
-
-static void set_timeout(unsigned int ms)
+static void write_timeout(unsigned int ms)
 {
 	char text[16];
 
@@ -55,21 +36,25 @@ bool device_falls_asleep(void)
 	return asleep;
 }
 
+void set_watchdog_timeout(unsigned int ms)
+{
+	write_timeout(ms);
+	REQUIRE(device_falls_asleep());
+}
+
 void faults_begin(unsigned int timeout_ms)
 {
-	set_timeout(timeout_ms);
+	set_watchdog_timeout(timeout_ms);
 	if (coredump_path())
 		REQUIRE(!write_text("1", "%s", coredump_path()));
 	REQUIRE(EVENTUALLY(!coredump_path()));
-	/* Waking up starts the watchdog afresh, on the new timeout. */
-	REQUIRE(device_falls_asleep());
 }
 
 void faults_end(void)
 {
 	struct npu_device *dev;
 
-	set_timeout(DEFAULT_TIMEOUT_MS);
+	write_timeout(DEFAULT_TIMEOUT_MS);
 	MUST(vm_fault(0, "clear"));
 	dev = open_device(NULL);
 	REQUIRE(product_runs(product_create(dev, 3, 64, 64, 0)));

@@ -8,7 +8,11 @@
 
 /* Short enough for quick tests, long enough that a busy host does not pass for a hung device. */
 #define TIMEOUT_MS 300
+/* For tests in which the watchdog has no part, and must not get in first. */
+#define NO_TIMEOUT_MS 120000
 
+/* Sends the device to sleep, so that its watchdog starts afresh on the new timeout. */
+void set_watchdog_timeout(unsigned int ms);
 /* Gives the watchdog @timeout_ms, and removes any old devcoredump. */
 void faults_begin(unsigned int timeout_ms);
 /* Ends all faults, and fails the test unless the device works and then goes to sleep. */
@@ -18,8 +22,6 @@ void faults_end(void);
 struct npu_job submit_into_fault(struct npu_queue *queue, struct npu_program *program,
 				 struct npu_sync *sync, const char *fault);
 
-/* One of the device's counters in sysfs. */
-long long sysfs_counter(const char *name);
 bool device_is_present(void);
 /* Whether the device runtime-suspends, given the chance. */
 bool device_falls_asleep(void);

@@ -5,6 +5,7 @@
 
 #include <kselftest_harness.h>
 
+#include "files.h"
 #include "jobs.h"
 #include "process.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <fcntl.h>
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,14 +29,12 @@ struct vgem_fence_signal {
 
 int open_vgem(void)
 {
+	const char *card = first_path("/sys/devices/*/vgem/drm/card*");
 	char path[32];
-	glob_t found;
 	int fd;
 
-	REQUIRE(!glob("/sys/devices/*/vgem/drm/card*", 0, NULL, &found));
-	snprintf(path, sizeof(path), "/dev/dri%s", strrchr(found.gl_pathv[0], '/'));
-	globfree(&found);
-
+	REQUIRE(card);
+	snprintf(path, sizeof(path), "/dev/dri%s", strrchr(card, '/'));
 	fd = open(path, O_RDWR | O_CLOEXEC);
 	REQUIRE(fd >= 0);
 	return fd;

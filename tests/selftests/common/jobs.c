@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include <ref/elements.h>
 
 #include "jobs.h"
 #include "process.h"
-
-void give_up(const char *file, int line, const char *what)
-{
-	printf("# %s:%d: %s failed (errno: %m; libnpu: %s)\n", file, line, what, npu_last_error());
-	fflush(stdout);
-	_exit(EXIT_FAILURE);
-}
 
 bool error_says(const char *text)
 {
@@ -82,6 +75,16 @@ struct npu_job submit_job(struct npu_queue *queue, struct npu_program *program)
 	return submit_with(queue, program, NULL);
 }
 
+struct npu_stats job_cost(struct npu_queue *queue, struct npu_program *program)
+{
+	struct npu_job job = submit_job(queue, program);
+	struct npu_stats stats;
+
+	MUST(npu_wait(job, NPU_FOREVER));
+	MUST(npu_job_stats(job, &stats));
+	return stats;
+}
+
 struct npu_job submit_after(struct npu_queue *queue, struct npu_program *program,
 			    struct npu_job after)
 {
@@ -115,15 +118,6 @@ struct npu_job submit_signalling(struct npu_queue *queue, struct npu_program *pr
 			   &(struct npu_submit_desc){ .signal = &signal, .num_signal = 1 });
 }
 
-static void *zeroed(size_t count, size_t size)
-{
-	void *memory = calloc(count, size);
-
-	if (!memory)
-		give_up(__FILE__, __LINE__, "calloc()");
-	return memory;
-}
-
 static void fill_random(int8_t *values, size_t count, unsigned int *seed)
 {
 	for (size_t i = 0; i < count; i++)
@@ -133,14 +127,14 @@ static void fill_random(int8_t *values, size_t count, unsigned int *seed)
 struct product *product_create(struct npu_device *dev, uint32_t m, uint32_t k, uint32_t n,
 			       unsigned int seed)
 {
-	struct product *p = zeroed(1, sizeof(*p));
-	int8_t *w = zeroed(k, n);
+	struct product *p = ref_calloc(1, sizeof(*p));
+	int8_t *w = ref_calloc(k, n);
 	struct npu_weights_desc weights = { .type = NPU_S8, .k = k, .n = n, .data = w };
 
 	*p = (struct product){ .dev = dev, .m = m, .k = k, .n = n };
 	p->x = alloc_or_fail(dev, (size_t)m * k);
 	p->y = alloc_or_fail(dev, product_y_bytes(p));
-	p->expected = zeroed(1, product_y_bytes(p));
+	p->expected = ref_calloc(1, product_y_bytes(p));
 	fill_random(p->x, (size_t)m * k, &seed);
 	fill_random(w, (size_t)k * n, &seed);
 
@@ -240,11 +234,8 @@ struct npu_program *slow_program(struct npu_device *dev, unsigned int ms)
 	MUST(npu_weights_create(dev, &weights, &desc.weights));
 	program = record_program(dev, &desc);
 	for (int i = 0; i < TRIALS; i++) {
-		struct npu_job job = submit_job(queue, program);
-		struct npu_stats stats;
+		struct npu_stats stats = job_cost(queue, program);
 
-		MUST(npu_wait(job, NPU_FOREVER));
-		MUST(npu_job_stats(job, &stats));
 		if (stats.engine_ns < fastest_ns)
 			fastest_ns = stats.engine_ns;
 	}

@@ -11,20 +11,11 @@
 
 #include <npu.h>
 
+#include "require.h"
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define GIB (1024ULL * MIB)
-
-__attribute__((noreturn)) void give_up(const char *file, int line, const char *what);
-
-/* For libnpu calls: gives the result, unless that is a negative errno. */
-#define MUST(call)                                          \
-	({                                                  \
-		int result_ = (call);                       \
-		if (result_ < 0)                            \
-			give_up(__FILE__, __LINE__, #call); \
-		result_;                                    \
-	})
 
 /* Whether npu_last_error() contains @text. Shows the message if not. */
 bool error_says(const char *text);
@@ -36,6 +27,8 @@ void *alloc_or_fail(struct npu_device *dev, size_t size);
 struct npu_queue *create_queue(struct npu_device *dev);
 struct npu_program *record_program(struct npu_device *dev, const struct npu_matmul_desc *desc);
 struct npu_job submit_job(struct npu_queue *queue, struct npu_program *program);
+/* Runs @program on @queue, and gives what the job reports. */
+struct npu_stats job_cost(struct npu_queue *queue, struct npu_program *program);
 struct npu_job submit_after(struct npu_queue *queue, struct npu_program *program,
 			    struct npu_job after);
 struct npu_sync *create_sync(struct npu_device *dev);

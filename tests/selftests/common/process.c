@@ -4,13 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jobs.h"
 #include "process.h"
+#include "require.h"
 
 long number_from_environment(const char *name, long unset)
 {
@@ -19,51 +18,36 @@ long number_from_environment(const char *name, long unset)
 	return text ? strtol(text, NULL, 0) : unset;
 }
 
+int64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
 int count_fds(void)
 {
 	DIR *directory = opendir("/proc/self/fd");
 	int count = 0;
 
-	if (!directory)
-		give_up(__FILE__, __LINE__, "opendir()");
+	REQUIRE(directory);
 	while (readdir(directory))
 		count++;
 	closedir(directory);
 	return count;
 }
 
-static FILE *open_text(const char *path)
-{
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		give_up(__FILE__, __LINE__, path);
-	return file;
-}
-
 int count_mappings(void)
 {
-	FILE *maps = open_text("/proc/self/maps");
+	FILE *maps = fopen("/proc/self/maps", "re");
 	int count = 0;
 
+	REQUIRE(maps);
 	for (int c = getc(maps); c != EOF; c = getc(maps))
 		count += c == '\n';
 	fclose(maps);
 	return count;
-}
-
-long read_proc_value(const char *path, const char *key)
-{
-	FILE *file = open_text(path);
-	char line[256];
-
-	while (fgets(line, sizeof(line), file)) {
-		if (!strncmp(line, key, strlen(key))) {
-			fclose(file);
-			return strtol(line + strlen(key), NULL, 10);
-		}
-	}
-	give_up(__FILE__, __LINE__, key);
 }
 
 bool child_succeeds(pid_t child)

@@ -4,15 +4,15 @@
 #define SELFTEST_PROCESS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 long number_from_environment(const char *name, long unset);
+int64_t clock_ns(clockid_t clock);
 
 int count_fds(void);
 int count_mappings(void);
-
-/* The number after @key at the start of a line of @path, such as "VmSize:" in /proc/self/status. */
-long read_proc_value(const char *path, const char *key);
 
 /* Waits for @child, and tells whether it exited with 0. */
 bool child_succeeds(pid_t child);

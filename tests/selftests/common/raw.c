@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,16 +15,16 @@
 
 #include "raw.h"
 
+#define SLOW_Y_COUNT	 (1024 * 1024)
 #define MAX_COMMANDS	 4096
 #define COMPLETIONS_SIZE (NPU_QUEUE_DEPTH * sizeof(struct npu_completion))
 
-static const char *first_match(const char *pattern, char path[PATH_MAX])
+static const char *resolve(const char *pattern, char path[PATH_MAX])
 {
-	glob_t found;
+	const char *found = first_path(pattern);
 
-	REQUIRE(!glob(pattern, 0, NULL, &found));
-	REQUIRE(realpath(found.gl_pathv[0], path));
-	globfree(&found);
+	if (!found || !realpath(found, path))
+		give_up(__FILE__, __LINE__, pattern);
 	return path;
 }
 
@@ -35,20 +33,30 @@ const char *raw_sysfs(void)
 	static char path[PATH_MAX];
 
 	/* Remembered, for when the driver is unbound. */
-	return *path ? path : first_match("/sys/class/accel/accel*/device", path);
+	return *path ? path : resolve("/sys/class/accel/accel*/device", path);
 }
 
 const char *raw_debugfs(void)
 {
 	static char path[PATH_MAX];
 
-	return dirname((char *)first_match("/sys/kernel/debug/accel/*/sram", path));
+	return dirname((char *)resolve("/sys/kernel/debug/accel/*/sram", path));
+}
+
+long long sysfs_counter(const char *name)
+{
+	return read_number("%s/counters/%s", raw_sysfs(), name);
+}
+
+long long module_references(void)
+{
+	return read_number("/sys/module/npu/refcnt");
 }
 
 int raw_open_node(void)
 {
 	char path[PATH_MAX];
-	int fd = open(first_match("/dev/accel/accel*", path), O_RDWR | O_CLOEXEC);
+	int fd = open(resolve("/dev/accel/accel*", path), O_RDWR | O_CLOEXEC);
 
 	REQUIRE(fd >= 0);
 	return fd;
@@ -227,9 +235,10 @@ int raw_fence(struct raw *raw, uint32_t queue)
 
 int sync_file_status(int sync_file)
 {
+	struct pollfd signalled = { .fd = sync_file, .events = POLLIN };
 	struct sync_file_info info = {};
 
-	REQUIRE(poll(&(struct pollfd){ .fd = sync_file, .events = POLLIN }, 1, -1) == 1);
+	REQUIRE(TEMP_FAILURE_RETRY(poll(&signalled, 1, -1)) == 1);
 	REQUIRE(!raw_ioctl(sync_file, SYNC_IOC_FILE_INFO, &info));
 	return info.status;
 }
@@ -390,58 +399,4 @@ struct npu_completion raw_multiply(struct raw *raw, const struct raw_weights *we
 		REQUIRE(y[n] == sum);
 	}
 	return completion;
-}
-
-static int open_formatted(int flags, const char *format, va_list arguments)
-{
-	char path[PATH_MAX];
-
-	vsnprintf(path, sizeof(path), format, arguments);
-	return open(path, flags | O_CLOEXEC);
-}
-
-int write_text(const char *text, const char *path, ...)
-{
-	va_list arguments;
-	int fd, ret;
-
-	va_start(arguments, path);
-	fd = open_formatted(O_WRONLY | O_TRUNC, path, arguments);
-	va_end(arguments);
-	if (fd < 0)
-		return -errno;
-
-	ret = write(fd, text, strlen(text)) < 0 ? -errno : 0;
-	close(fd);
-	return ret;
-}
-
-const char *read_text(const char *path, ...)
-{
-	static char text[64 * KIB];
-	va_list arguments;
-	size_t length = 0;
-	ssize_t count;
-	int fd;
-
-	va_start(arguments, path);
-	fd = open_formatted(O_RDONLY, path, arguments);
-	va_end(arguments);
-	REQUIRE(fd >= 0);
-
-	while ((count = read(fd, text + length, sizeof(text) - 1 - length)) > 0)
-		length += count;
-	REQUIRE(!count);
-	close(fd);
-	text[length] = '\0';
-	return text;
-}
-
-long long number_after(const char *text, const char *key)
-{
-	const char *found = strstr(text, key);
-
-	if (!found)
-		give_up(__FILE__, __LINE__, key);
-	return strtoll(found + strlen(key), NULL, 10);
 }

@@ -14,15 +14,13 @@
 #include <npu/commands.h>
 #include <npu/completion.h>
 
+#include "files.h"
 #include "jobs.h"
 
 #define PAGE (4 * KIB)
 
 /* No test binds anything here. */
 #define UNMAPPED 0x7000000000ULL
-
-/* Fails the test unless @condition holds. */
-#define REQUIRE(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
 
 struct raw_bo {
 	uint32_t handle;
@@ -56,6 +54,12 @@ struct raw {
 
 /* The directory in sysfs of the first NPU's PCI function. */
 const char *raw_sysfs(void);
+/* The device's directory in debugfs. */
+const char *raw_debugfs(void);
+/* One of the device's counters in sysfs. */
+long long sysfs_counter(const char *name);
+long long module_references(void);
+
 int raw_open_node(void);
 void raw_open(struct raw *raw);
 /* Unmaps what raw_open() mapped, too. */
@@ -119,7 +123,6 @@ int32_t probe_result(const struct raw_bo *bo);
 bool raw_works(struct raw *raw);
 
 /* Submits @count products of 2^29 multiplications that each add 512 to all the int32 in @y. */
-#define SLOW_Y_COUNT (1024 * 1024)
 uint64_t raw_submit_slow(struct raw *raw, unsigned int count, struct raw_bo *y);
 bool slow_result_is_right(const struct raw_bo *y, unsigned int count);
 
@@ -141,23 +144,5 @@ struct npu_command pack_command(const struct raw_weights *weights);
 int raw_seal(int fd, uint32_t handle);
 /* Runs the product, checks it against the CPU's, and gives its completion. */
 struct npu_completion raw_multiply(struct raw *raw, const struct raw_weights *weights);
-
-/* For sysfs and its like. The path is a format. */
-__attribute__((format(printf, 2, 3))) int write_text(const char *text, const char *path, ...);
-/* The text lasts until the next call. */
-__attribute__((format(printf, 1, 2))) const char *read_text(const char *path, ...);
-/* The number after the first @key in @text. */
-long long number_after(const char *text, const char *key);
-/* The device's directory in debugfs. */
-const char *raw_debugfs(void);
-
-/* Gives whether @condition came true within 5 s. */
-#define EVENTUALLY(condition)                    \
-	({                                       \
-		int tries_ = 1000;               \
-		while (!(condition) && --tries_) \
-			usleep(5000);            \
-		tries_ > 0;                      \
-	})
 
 #endif /* SELFTEST_RAW_H */

@@ -10,16 +10,9 @@
 
 #include <ref/elements.h>
 #include <ref/gguf.h>
-#include <ref/ref.h>
 #include <ref/weights.h>
 
-#include "jobs.h"
 #include "trial.h"
-
-static bool is_conv(const struct trial *trial)
-{
-	return trial->conv.window.kernel_h;
-}
 
 /* The size of a typical element of @type, before scaling. */
 static float magnitude(enum npu_type type)
@@ -297,46 +290,4 @@ void trial_show(const struct draw *draw, const struct trial *trial)
 	       desc->y.type, desc->y.flags, desc->y.scale, desc->y.zero_point,
 	       desc->bias ? "bias of type" : "no bias, type", desc->bias_type, desc->activation,
 	       desc->rounding);
-}
-
-bool outcome_matches(int err, int expected_err, const struct result *result)
-{
-	if (err == expected_err)
-		return err || result_matches(result);
-	printf("# the call returned %d, not %d: %s\n", err, expected_err,
-	       err ? npu_last_error() : "no message");
-	return false;
-}
-
-bool trial_passes(struct draw *draw, struct trial *trial)
-{
-	const struct npu_weights_desc *weights = trial->kind == WEIGHTS_ORDINARY ? NULL :
-										   &trial->weights;
-	struct npu_conv2d_desc *conv = &trial->conv;
-	struct npu_matmul_desc *desc = &conv->matmul;
-	size_t rows = is_conv(trial) ?
-			      ref_output_height(&conv->window) * ref_output_width(&conv->window) :
-			      desc->m;
-	struct result result = draw_result(draw, desc->y, rows, trial->weights.n,
-					   MAX(desc->batch, 1));
-	int err, expected_err;
-
-	desc->y = result.expected;
-	expected_err = is_conv(trial) ? ref_conv2d(conv, weights) : ref_matmul(desc, weights);
-
-	desc->y = result.actual;
-	err = is_conv(trial) ? npu_conv2d_supported(draw->dev, conv, weights) :
-			       npu_matmul_supported(draw->dev, desc, weights);
-	if (!err && weights)
-		err = npu_weights_create(draw->dev, weights, &desc->weights);
-	if (!err)
-		err = is_conv(trial) ? RUN_DRAWN(draw, conv2d, conv) :
-				       RUN_DRAWN(draw, matmul, desc);
-	npu_weights_destroy(desc->weights);
-	desc->weights = NULL;
-
-	if (outcome_matches(err, expected_err, &result))
-		return true;
-	trial_show(draw, trial);
-	return false;
 }

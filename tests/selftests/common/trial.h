@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Random products, run on the device and held against the reference. */
+/* A random product: its weights, its input and the stages after its sums. */
 #ifndef SELFTEST_TRIAL_H
 #define SELFTEST_TRIAL_H
 
@@ -27,20 +27,10 @@ struct trial {
 	struct npu_weights_desc weights;
 };
 
-/* Runs @desc in one call, or as a recorded program, as the case was drawn. */
-#define RUN_DRAWN(draw, op, ...)                                                            \
-	({                                                                                  \
-		struct npu_program *program_;                                               \
-		int err_;                                                                   \
-		if ((draw)->recorded) {                                                     \
-			MUST(npu_program_create((draw)->dev, &program_));                   \
-			err_ = npu_record_##op(program_, __VA_ARGS__) ?: npu_run(program_); \
-			npu_program_destroy(program_);                                      \
-		} else {                                                                    \
-			err_ = npu_##op((draw)->dev, __VA_ARGS__);                          \
-		}                                                                           \
-		err_;                                                                       \
-	})
+static inline bool is_conv(const struct trial *trial)
+{
+	return trial->conv.window.kernel_h;
+}
 
 /* GGUF weights need a @k that is a multiple of 32. */
 void trial_draw_weights(struct draw *draw, struct trial *trial, uint32_t k, uint32_t n);
@@ -58,11 +48,6 @@ void trial_draw_activation(struct draw *draw, enum npu_activation *activation, f
 struct trial trial_of_shape(struct draw *draw, enum weights_kind kind, uint32_t m, uint32_t k,
 			    uint32_t n, uint32_t batch);
 
-/* Whether the device's @err and @result are the reference's. Says how they differ if not. */
-bool outcome_matches(int err, int expected_err, const struct result *result);
-
-/* Runs the trial, and shows it unless the device gives the reference's outcome. */
-bool trial_passes(struct draw *draw, struct trial *trial);
 void trial_show(const struct draw *draw, const struct trial *trial);
 
 #endif /* SELFTEST_TRIAL_H */

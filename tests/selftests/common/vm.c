@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "vm.h"
 
 #define CONTROL_PORT "/dev/npu-vm-control"
@@ -112,16 +113,6 @@ long vm_suspends(void)
 	return ask(1, "suspends\n");
 }
 
-static int enter_sleep(void)
-{
-	int fd = open("/sys/power/state", O_WRONLY | O_CLOEXEC);
-	int ret = fd < 0 || write(fd, "mem", 3) < 0 ? complain("suspend") : 0;
-
-	if (fd >= 0)
-		close(fd);
-	return ret;
-}
-
 int vm_suspend(void)
 {
 	char acpi[LPC_ACPI_SIZE];
@@ -138,7 +129,7 @@ int vm_suspend(void)
 	if (pread(lpc, acpi, sizeof(acpi), LPC_ACPI_OFFSET) < 0)
 		ret = complain(LPC_CONFIG);
 	else
-		ret = enter_sleep();
+		ret = write_text("mem", "/sys/power/state") ? complain("suspend") : 0;
 	if (!ret && pwrite(lpc, acpi, sizeof(acpi), LPC_ACPI_OFFSET) < 0)
 		ret = complain(LPC_CONFIG);
 	close(lpc);
