@@ -197,9 +197,10 @@ TEST_F(device, a_shorter_timeout_applies_once_the_device_has_slept)
 	const struct tally *tally = &self->tally;
 	struct npu_job job;
 
-	/* The longest timeout leaves the watchdog's next look 150 s away. */
+	/* Once any earlier look is over, the longest timeout leaves the next one 150 s away. */
 	set_watchdog_timeout(600000);
 	ASSERT_TRUE(tally_works(tally));
+	sleep(1);
 
 	set_watchdog_timeout(TIMEOUT_MS);
 	job = submit_into_fault(tally->queue, tally->program, NULL, "stall");
