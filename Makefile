@@ -47,6 +47,8 @@ say = @printf '  %-7s %s\n' $1 $2 >&2
 # The cache. A directory is named after the file that says what goes into it.
 
 cached = $(NPU_CACHE)/$1-$(shell sha256sum <$2 | cut -c-12)
+# $(call venv,REQUIREMENTS): the directory of the Python environment that has them.
+venv = $(foreach env,$(call cached,python,$1),$(eval $(env)/ready: requirements := $1)$(env))
 
 # Debian 12 provides QEMU and the kernels. Other hosts build upstream's releases.
 NPU_HOST := $(or $(NPU_HOST),$(shell . /etc/os-release && echo $$ID-$$VERSION_ID),unknown)
@@ -75,8 +77,8 @@ kernel_stock := $(kernel_debug)$(call source_key,KERNEL_SRC,$(call cached,,tools
 endif
 kernel_debug := $(kernel_debug)$(call source_key,DEBUG_KERNEL_SRC)
 igt := $(call cached,igt,tools/setup/igt.conf)
-test_python := $(call cached,python,tests/requirements.txt)
-lint_python := $(call cached,python,tools/lint/requirements.txt)
+test_python := $(call venv,tests/requirements.txt)
+lint_python := $(call venv,tools/lint/requirements.txt)
 
 ifneq ($(filter-out stock debug,$(KERNEL)),)
 $(error there is no kernel '$(KERNEL)': choose stock or debug)
@@ -116,11 +118,8 @@ $(kernel_debug)/ready: | build/packages/$(if $(DEBUG_KERNEL_SRC),source,debug)
 $(igt)/ready: | build/packages/igt
 	@tools/setup/igt.sh $(@D)
 
-$(test_python)/ready: | build/packages/all
-	@tools/setup/venv.sh $(@D) tests/requirements.txt
-
-$(lint_python)/ready: | build/packages/all
-	@tools/setup/venv.sh $(@D) tools/lint/requirements.txt
+$(NPU_CACHE)/python-%/ready: | build/packages/all
+	@tools/setup/venv.sh $(@D) $(requirements)
 
 # Userspace.
 

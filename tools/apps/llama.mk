@@ -3,7 +3,7 @@
 # The ggml plug-in, and llama.cpp on it. build/llama/ links to all that it takes to run.
 
 llama := $(call cached,llama,tools/setup/llama.conf)
-llama_python := $(call cached,python,tools/apps/llama-requirements.txt)
+llama_python := $(call venv,tools/apps/llama-requirements.txt)
 smollm := $(call cached,smollm,tools/apps/smollm.py)
 
 GGML_SRC ?= $(llama)/ggml
@@ -19,9 +19,6 @@ app_models += llama-models
 
 $(llama)/ready: | build/packages/all
 	@tools/setup/llama.sh $(@D)
-
-$(llama_python)/ready: | build/packages/all
-	@tools/setup/venv.sh $(@D) tools/apps/llama-requirements.txt
 
 $(smollm)/ready: | $(llama)/ready $(llama_python)/ready
 	@tools/apps/smollm.sh $(@D) $(llama_python)/bin/python $(llama)/bin/llama-quantize

@@ -3,7 +3,7 @@
 # The ONNX Runtime plug-in, and two models for it. build/onnx/ links to all that it takes to run.
 
 onnx_headers := $(call cached,onnxruntime,tools/setup/onnxruntime.sh)
-onnx_python := $(call cached,python,tools/apps/onnx-requirements.txt)
+onnx_python := $(call venv,tools/apps/onnx-requirements.txt)
 onnx_models := $(call cached,onnx-models,tools/apps/onnx_models.py)
 
 ONNXRUNTIME_INCLUDE ?= $(onnx_headers)/include
@@ -16,9 +16,6 @@ app_models += onnx-models
 
 $(onnx_headers)/ready: | build/packages/all
 	@tools/setup/onnxruntime.sh $(@D)
-
-$(onnx_python)/ready: | build/packages/all
-	@tools/setup/venv.sh $(@D) tools/apps/onnx-requirements.txt
 
 $(onnx_models)/ready: | $(onnx_python)/ready build/packages/test
 	$(call say,SETUP,"downloading all-MiniLM-L6-v2 and ResNet-18")
