@@ -52,3 +52,19 @@ def test_another_distribution_is_told_what_it_lacks(tmp_path):
     result = attempt(script, "lib", NPU_HOST="other", PATH=tmp_path)
     assert result.returncode == 1
     assert result.stderr.splitlines()[1:] == ["  meson (in Debian: meson)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "message"),
+    [("linux-7.3", 1, "does not have the checksum"), ("linux-0.1", 0, "no checksum is recorded")],
+)
+def test_a_download_is_checked_if_its_checksum_is_known(tmp_path, name, status, message):
+    curl = tmp_path / "curl"
+    curl.write_text(f"#!/bin/sh\ntar -cf download/{name}.tar.xz ./curl\n")
+    curl.chmod(0o755)
+    script = f'. "$0"; unpack_release https://mirror.invalid/{name}.tar.xz source 3>&2'
+    common = TOP / "tools/setup/common.sh"
+    result = attempt("bash", "-c", script, common, cwd=tmp_path, PATH=f"{tmp_path}:/usr/bin")
+    assert result.returncode == status
+    assert message in result.stderr
+    assert (tmp_path / "source/curl").exists() == (status == 0)

@@ -91,6 +91,18 @@ unpack_kernel_source() {
 		xz -dc -T0 | tar -x -C source --strip-components=1 "${@:2}"
 }
 
+# verify_release TARBALL
+verify_release() {
+	local known
+
+	known=$(awk -v name="${1##*/}" '$2 == name { print $1 }' "$setup_dir/releases.sha256")
+	if [ -z "$known" ]; then
+		say "no checksum is recorded for ${1##*/}, so only HTTPS vouches for it" 2>&3
+	elif [ "$(sha256sum <"$1")" != "$known  -" ]; then
+		die "${1##*/} does not have the checksum in tools/setup/releases.sha256"
+	fi
+}
+
 # unpack_release SOURCE DIR: fill DIR from a directory, a tarball or a tarball's https URL.
 unpack_release() {
 	local tarball=$1
@@ -100,6 +112,7 @@ unpack_release() {
 	if [[ $1 == https://* ]]; then
 		tarball=download/${1##*/}
 		curl --fail --silent --show-error --location --proto =https --retry 3 -o "$tarball" "$1"
+		verify_release "$tarball"
 	fi
 	if [ -d "$1" ]; then
 		rsync --archive --exclude=/.git "$1/" "$2/"
