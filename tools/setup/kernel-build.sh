@@ -20,7 +20,8 @@ kbuild() {
 
 download() {
 	start_download Debian "$suite"
-	private_apt apt-get download "linux-source-$series"
+	private_apt apt-get download "linux-source-$series" ||
+		die "cannot get Linux $series from $suite: name another source with DEBUG_KERNEL_SRC"
 }
 
 unpack() {

@@ -9,9 +9,13 @@
 # shellcheck source=tools/setup/llama.conf
 . "$setup_dir/llama.conf"
 
+tested_ggml=0.27
+
 download() {
 	start_download Debian "$suite"
 	private_apt apt-get source --tar-only ggml
+	compgen -G "ggml_${tested_ggml}[.+]*" || say "$suite has moved on from ggml $tested_ggml, which" \
+		"the plug-in is tested with; see Documentation/troubleshooting.rst" 2>&3
 	private_apt apt-get install -y --download-only --no-install-recommends -o Debug::NoLocking=1 \
 		-o Dir::Cache::Archives="$PWD" "${packages[@]}"
 }

@@ -15,7 +15,8 @@ options+=("${@:3}")
 download() {
 	start_download Debian "$suite"
 	private_apt apt-get source --download-only qemu
-	compgen -G "qemu_$series.*.dsc" || die "$suite no longer has QEMU $series"
+	compgen -G "qemu_$series.*.dsc" ||
+		die "$suite no longer has QEMU $series: name another source with QEMU_SRC"
 	# This QEMU needs a newer Meson than the host has.
 	private_apt apt-get download meson python3-pycotap seabios qemu-system-data
 }
