@@ -30,13 +30,14 @@ unpack() {
 		dpkg -x "$package" root
 	done
 
-	# ggml looks for its CPU backends beside the running program, which will be the loader.
 	find root/usr/lib -name '*.so*' ! -path '*/gconv/*' -exec cp -al -t lib {} +
+	cc -shared -fPIC -o lib/backends.so "$setup_dir/llama-backends.c"
 	cat >bin/run <<-'END'
 		#!/bin/sh
 		# usage: run PROGRAM [ARGUMENT]...
-		lib=${LLAMA_LIB:-$(dirname "$(realpath "$0")")/../lib}
-		exec "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$@"
+		lib=$(dirname "$(realpath "$0")")/../lib
+		export LLAMA_LIB="${LLAMA_LIB:-$lib}"
+		exec "$lib/ld-linux-x86-64.so.2" --library-path "$LLAMA_LIB" --preload "$lib/backends.so" "$@"
 	END
 	for program in "${programs[@]}"; do
 		cat >"bin/$program" <<-END
