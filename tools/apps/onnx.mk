@@ -11,13 +11,14 @@ ONNXRUNTIME_INCLUDE ?= $(onnx_headers)/include
 plugin_options += -Donnxruntime_include=$(abspath $(ONNXRUNTIME_INCLUDE))
 plugin_inputs += $(if $(filter $(onnx_headers)/%,$(ONNXRUNTIME_INCLUDE)),$(onnx_headers)/ready)
 plugins += onnxruntime
+groups_onnx := lib all onnx
 app_models += onnx-models
 .PHONY: onnxruntime onnx onnx-models
 
 $(onnx_headers)/ready: | build/packages/all
 	@tools/setup/onnxruntime.sh $(@D)
 
-$(onnx_models)/ready: | $(onnx_python)/ready build/packages/test
+$(onnx_models)/ready: | $(onnx_python)/ready build/packages/onnx
 	$(call say,SETUP,"downloading all-MiniLM-L6-v2 and ResNet-18")
 	@mkdir -p $(@D)
 	@flock $(@D) $(onnx_python)/bin/python tools/apps/onnx_models.py $(@D)

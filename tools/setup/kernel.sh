@@ -47,6 +47,8 @@ unpack_binaries() {
 
 	ln -sfn "root/boot/vmlinuz-$release" bzImage
 	source/scripts/extract-vmlinux bzImage >vmlinux
+	# That script succeeds even when it lacks the decompressor.
+	[ -s vmlinux ] || die "cannot decompress the kernel"
 
 	/sbin/depmod -b root "$release"
 	ln -sfn "root/lib/modules/$release" modules

@@ -42,6 +42,8 @@ sudo=()
 [ "$(id -u)" -eq 0 ] || sudo=(sudo)
 install=(apt-get install -y --no-install-recommends "${missing[@]}")
 say "${sudo[*]:+sudo }${install[*]}"
+# Ask for the password once, and where a refusal can be seen.
+"${sudo[@]}" true || die "cannot become root. As root, run: ${install[*]}"
 
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
