@@ -6,7 +6,7 @@
 define HELP
 make                    build everything; build/bin/ then has npu and npu-vm [KERNEL=debug]
 make demo               classify Fashion-MNIST in a virtual machine
-make lib                build libnpu, the simulator and npu only, with no kernel or QEMU
+make lib                build libnpu, the simulator, npu and two examples, with no kernel or QEMU
 make module             build the driver only, for the guest's kernel
 make install            install what is built [PREFIX=DIR] [LIBDIR=lib] [DESTDIR=DIR]
 make uninstall          remove it again [PREFIX=DIR] [DESTDIR=DIR]
@@ -205,8 +205,13 @@ ifeq ($(ON)$(if $(T),,$(KERNEL)),)
 unit_tests := $(call chosen,tests/unit/%.c)
 app_tests := $(call chosen,tests/apps/test_%.py)
 endif
+ifeq ($(T)$(filter debian-%,$(NPU_HOST)),)
+# The plug-ins' tests take their frameworks from Debian's archive.
+left_out := $(filter $(plugins:%=tests/apps/test_%.py),$(app_tests))
+app_tests := $(filter-out $(left_out),$(app_tests))
+endif
 unknown_tests := $(filter-out $(patsubst test_%,%,$(basename $(notdir \
-	$(wildcard tests/selftests/*.c tests/unit/*.c tests/*/test_*.py)))),$(T))
+	$(wildcard tests/selftests/*.c tests/unit/*.c tests/fuzz/*.c tests/*/test_*.py)))),$(T))
 ifneq ($(unknown_tests),)
 $(error there is no test '$(unknown_tests)': NAME is tests/selftests/NAME.c, tests/unit/NAME.c \
 	or tests/apps/test_NAME.py)
@@ -229,6 +234,7 @@ build_tests = $(if $2,@$(meson) build $1 $(patsubst %.c,'^%$$',$2))
 test: build/packages/test $(kernel_stock)/ready $(if $(app_tests),$(test_python)/ready) \
 		$(filter $(plugins) fuzzers,$(app_tests:tests/apps/test_%.py=%)) \
 		$(if $(strip $(need_guest)),programs vm $(call initramfs,$(need_debug)))
+	$(if $(left_out),$(call say,NOTE,"these need Debian and are left out: $(left_out)"))
 	@$(meson) configure build/meson $(test_options)
 	$(call build_tests,build/meson,$(selftests))
 	$(if $(unit_tests),@$(meson) configure build/asan $(asan))

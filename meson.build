@@ -34,6 +34,16 @@ subdir('lib/npusim')
 subdir('lib/residency')
 subdir('lib/npu')
 
+configure_file(
+  input: 'tools/install/checkout.pc.in',
+  output: 'libnpu.pc',
+  configuration: {
+    'VERSION': meson.project_version(),
+    'SOURCE': meson.project_source_root().replace(' ', '\\ '),
+    'BUILD': meson.project_build_root().replace(' ', '\\ '),
+  },
+)
+
 plugin_arguments = {
   'gnu_symbol_visibility': 'hidden',
   # The device's threads can outlive a dlclose().

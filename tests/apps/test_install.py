@@ -1,14 +1,21 @@
 # SPDX-License-Identifier: MIT
 """Installing, and the set-up's answers on other hosts. tests/install/ has the slow tests."""
 
+import shlex
 import shutil
 
 import pytest
-from shell import TOP, attempt, check_installation, run
+from shell import FIRST_OUTPUT, FIRST_PROGRAM, TOP, attempt, check_installation, run
 
 
 def files(directory):
     return {path for path in directory.rglob("*") if path.is_symlink() or not path.is_dir()}
+
+
+def test_a_program_builds_against_the_checkout(tmp_path):
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "build/meson/libnpu.pc"))
+    run("cc", FIRST_PROGRAM, "-o", tmp_path / "first", *flags)
+    assert run(tmp_path / "first", NPU_DEVICE="sim") == FIRST_OUTPUT
 
 
 def test_an_installation_works_and_uninstalling_removes_only_it(tmp_path):

@@ -66,6 +66,7 @@ private_apt() {
 start_download() {
 	local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 
+	command -v apt-get || die "this comes from Debian's archive, and so needs Debian"
 	# shellcheck disable=SC2016 # apt expands this field
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
 	[ -n "$mirror" ] || die "apt has no source for the archive $1: add one and run apt-get update"
