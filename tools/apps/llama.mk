@@ -37,4 +37,4 @@ llama: export PROMPT := $(value PROMPT)
 llama: all llama-models
 	@GGML_BACKEND_PATH=$$PWD/build/llama/libggml-npu.so build/bin/npu-vm -- \
 		build/llama/bin/llama-completion -m build/llama/models/$(TYPE).gguf -dev NPU0 -fa on \
-		-c 512 -n 48 -no-cnv --no-warmup -p "$$PROMPT"
+		-c 512 -n 48 -no-cnv --no-warmup --log-verbosity 2 -p "$$PROMPT"

@@ -19,10 +19,7 @@ $(onnx_headers)/ready: | build/packages/all
 	@tools/setup/onnxruntime.sh $(@D)
 
 $(onnx_models)/ready: | $(onnx_python)/ready build/packages/onnx
-	$(call say,SETUP,"downloading all-MiniLM-L6-v2 and ResNet-18")
-	@mkdir -p $(@D)
-	@flock $(@D) $(onnx_python)/bin/python tools/apps/onnx_models.py $(@D)
-	@touch $@
+	@tools/apps/onnx-models.sh $(@D) $(onnx_python)/bin/python
 
 onnxruntime: lib $(filter $(onnx_headers)/%,$(plugin_inputs))
 	@$(meson) configure build/meson $(filter -Donnxruntime_%,$(plugin_options))
