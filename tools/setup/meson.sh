@@ -10,6 +10,11 @@ set -euo pipefail
 
 dir=$2
 
+# After "sudo make install", files of root's would stop the user's next build.
+if [[ $EUID -eq 0 && ${SUDO_UID:-0} -ne 0 && -d $dir && $(stat -c %u "$dir") -eq $SUDO_UID ]]; then
+	exec /sbin/runuser -u "$SUDO_USER" -- "$0" "$@"
+fi
+
 # Set DIR up, or bring it up to date with the options and the meson.build files.
 configure() {
 	local given=$dir/given-options werror=false option
