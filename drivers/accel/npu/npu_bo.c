@@ -8,6 +8,7 @@
 #include <drm/drm_drv.h>
 
 #include "npu_bo.h"
+#include "npu_compat.h"
 #include "npu_drv.h"
 #include "npu_sram.h"
 
@@ -145,6 +146,15 @@ static const struct drm_gem_object_funcs npu_bo_weights_funcs = {
 	.mmap = npu_bo_refuse_mmap,
 	.status = npu_bo_status,
 };
+
+/* Most of what a large shmem buffer costs to make and to free is paid for each page. */
+void npu_bo_use_huge_pages(struct npu_device *npu)
+{
+	int ret = drm_gem_huge_mnt_create(&npu->drm, "within_size");
+
+	if (ret)
+		drm_info(&npu->drm, "buffers get no huge pages: %pe\n", ERR_PTR(ret));
+}
 
 static struct npu_bo *npu_bo_alloc(const struct drm_gem_object_funcs *funcs)
 {

@@ -104,6 +104,7 @@ static inline void npu_bo_put(struct npu_bo *bo)
 
 DEFINE_FREE(npu_bo, struct npu_bo *, npu_bo_put(_T))
 
+void npu_bo_use_huge_pages(struct npu_device *npu);
 struct drm_gem_object *npu_bo_alloc_shmem(struct drm_device *drm, size_t size);
 struct npu_bo *npu_bo_alloc_private(struct npu_device *npu, size_t size, enum npu_bo_kind kind,
 				    const struct drm_gem_object_funcs *funcs);

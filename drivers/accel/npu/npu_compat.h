@@ -9,6 +9,8 @@
 #include <linux/dma-fence.h>
 #include <linux/module.h>
 
+struct drm_device;
+
 #ifdef NPU_OLD_FENCE_SEQNO
 #define NPU_FENCE_OPS_64BIT .use_64bit_seqno = true,
 #define dma_fence_init64    dma_fence_init
@@ -19,6 +21,14 @@
 #ifdef NPU_OLD_IMPORT_NS
 #undef MODULE_IMPORT_NS
 #define MODULE_IMPORT_NS(ns) MODULE_INFO(import_ns, ns)
+#endif
+
+/* There the system's setting for shmem decides on huge pages. */
+#ifdef NPU_NO_HUGE_MNT
+static inline int drm_gem_huge_mnt_create(struct drm_device *drm, const char *value)
+{
+	return 0;
+}
 #endif
 
 #endif /* NPU_COMPAT_H */

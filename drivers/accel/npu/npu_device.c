@@ -464,6 +464,7 @@ static int npu_device_init_software(struct npu_device *npu)
 	if (ret)
 		return ret;
 
+	npu_bo_use_huge_pages(npu);
 	return npu_coredump_init(npu);
 }
 

@@ -144,10 +144,24 @@ static void start_loopback(void)
 	close(fd);
 }
 
+/* The driver cannot ask for them itself on 6.12. A user's own kernel may have none. */
+static void allow_huge_buffers(void)
+{
+	static const char mode[] = "within_size";
+	int fd = open("/sys/kernel/mm/transparent_hugepage/shmem_enabled", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	if (write(fd, mode, strlen(mode)) < 0)
+		fail("give shmem huge pages");
+	close(fd);
+}
+
 void system_enter(const char *directory)
 {
 	/* After a plain chroot(), the kernel would refuse to create user namespaces. */
 	if (chdir(ROOT) || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir(directory))
 		fail("enter %s", directory);
 	start_loopback();
+	allow_huge_buffers();
 }
