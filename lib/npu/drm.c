@@ -15,8 +15,8 @@
 
 #define DRIVER_NAME	 "npu"
 #define COMPLETIONS_SIZE (NPU_QUEUE_DEPTH * sizeof(struct npu_completion))
-/* A few times what a sleep and an interrupt add to a job. */
-#define SPIN_NS 250000
+/* From here on, the 60 us that a sleep and an interrupt take in a VM add little to a job. */
+#define SPIN_NS 1000000
 /* Addresses to try before giving up on a binding. */
 #define MAX_BIND_ATTEMPTS 64
 

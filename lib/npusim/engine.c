@@ -5,7 +5,7 @@
 #include "device.h"
 
 /* Waking costs microseconds, so the engine waits this long for more work first. */
-#define SPIN_NS (200 * NS_PER_US)
+#define SPIN_NS (1 * NS_PER_MS)
 /* From then on it offers its CPU to others, one of which may have that work to submit. */
 #define SELFISH_NS (20 * NS_PER_US)
 
