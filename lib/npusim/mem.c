@@ -94,8 +94,7 @@ static enum npu_status translate(struct walk *walk, uint64_t va, uint64_t size)
 {
 	struct npusim *sim = walk->mem->sim;
 
-	for (;;) {
-		struct npusim_page *page = npusim_tlb_find(&walk->mem->tlb, va);
+	for (struct npusim_page *page = npusim_tlb_find(&walk->mem->tlb, va);;) {
 		uint64_t covered = NPU_PAGE_SIZE - PAGE_OFFSET(va);
 
 		if (!page || (page->pte & walk->needed) != walk->needed) {
@@ -112,6 +111,7 @@ static enum npu_status translate(struct walk *walk, uint64_t va, uint64_t size)
 			return NPU_STATUS_OK;
 		va += covered;
 		size -= covered;
+		page = npusim_tlb_next(&walk->mem->tlb, page, va);
 	}
 }
 
@@ -172,12 +172,16 @@ enum npu_status npusim_mem_prepare_tiles(struct npusim_mem *mem, uint64_t va, ui
 {
 	enum npu_status status = npusim_mem_prepare(mem, va, (uint64_t)count * NPU_PAGE_SIZE,
 						    false);
+	struct npusim_page *page = npusim_tlb_find(&mem->tlb, va);
 	uint32_t found = 0;
 
 	if (status)
 		return status;
-	for (uint32_t i = 0; i < count; i++, va += NPU_PAGE_SIZE)
-		found += find_tile(mem->sim, npusim_tlb_find(&mem->tlb, va), &tiles[i]);
+	for (uint32_t i = 0; i < count; i++) {
+		found += find_tile(mem->sim, page, &tiles[i]);
+		va += NPU_PAGE_SIZE;
+		page = npusim_tlb_next(&mem->tlb, page, va);
+	}
 	*hits += found;
 	return NPU_STATUS_OK;
 }
@@ -186,16 +190,6 @@ enum npu_status npusim_mem_prepare_tiles(struct npusim_mem *mem, uint64_t va, ui
 static uint8_t *locate(const struct npusim_mem *mem, uint64_t va)
 {
 	return npusim_tlb_find(&mem->tlb, va)->host + PAGE_OFFSET(va);
-}
-
-void *npusim_mem_direct(const struct npusim_mem *mem, uint64_t va, size_t size)
-{
-	uint8_t *start = locate(mem, va);
-
-	for (size_t at = NPU_PAGE_SIZE - PAGE_OFFSET(va); at < size; at += NPU_PAGE_SIZE)
-		if ((uintptr_t)locate(mem, va + at) != (uintptr_t)start + at)
-			return NULL;
-	return start;
 }
 
 void npusim_mem_read(const struct npusim_mem *mem, void *to, uint64_t va, size_t size)

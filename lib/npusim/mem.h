@@ -42,9 +42,6 @@ enum npu_status npusim_mem_prepare_tiles(struct npusim_mem *mem, uint64_t va, ui
 /* Tells the driver that a command has read the packed weights at @va. Engine thread only. */
 void npusim_mem_note_weights(struct npusim_mem *mem, uint64_t va, uint64_t missed_tiles);
 
-/* The prepared range in place, or NULL if it is not contiguous on the host. */
-void *npusim_mem_direct(const struct npusim_mem *mem, uint64_t va, size_t size);
-
 void npusim_mem_read(const struct npusim_mem *mem, void *to, uint64_t va, size_t size);
 void npusim_mem_write(const struct npusim_mem *mem, uint64_t va, const void *from, size_t size);
 

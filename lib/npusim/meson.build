@@ -2,6 +2,9 @@
 npusim_include = include_directories('include')
 npusim_private = include_directories('.', 'include')
 
+# The string instructions that GCC inlines take as long to start as a short row takes to copy.
+npusim_args = cc.get_supported_arguments('-mstringop-strategy=libcall')
+
 subdir('array')
 
 npusim_lib = static_library(
@@ -24,6 +27,7 @@ npusim_lib = static_library(
   'tlb.c',
   'uselog.c',
   array_sources,
+  c_args: npusim_args,
   link_whole: array_libs,
   include_directories: npusim_private,
   dependencies: [uapi_dep, threads_dep, m_dep],

@@ -53,6 +53,13 @@ static inline struct npusim_page *npusim_tlb_find(const struct npusim_tlb *tlb, 
 	return leaf ? &leaf->pages[NPU_PT_INDEX(va, 0)] : NULL;
 }
 
+/* The same for the first address of a page, given the entry of the one before. */
+static inline struct npusim_page *npusim_tlb_next(const struct npusim_tlb *tlb,
+						  struct npusim_page *before, uint64_t va)
+{
+	return NPU_PT_INDEX(va, 0) ? before + 1 : npusim_tlb_find(tlb, va);
+}
+
 /* The same, but NULL only when out of memory. */
 struct npusim_page *npusim_tlb_add(struct npusim_tlb *tlb, uint64_t va);
 

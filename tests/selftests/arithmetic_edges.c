@@ -92,7 +92,8 @@ TEST_F(ops, the_two_roundings_differ_where_they_should)
 
 TEST_F(ops, sizes_beside_each_tile_and_page_boundary_are_exact)
 {
-	static const uint32_t boundaries[] = { 1, 4, 8, 16, 32, 48, 64, 128, 256, 1024, 4096 };
+	static const uint32_t boundaries[] = { 1,  4,	8,   12,  16,	32,  48,
+					       64, 128, 256, 384, 1024, 4096 };
 	struct draw *draw = &self->draw;
 	unsigned int seed = 0;
 

@@ -105,7 +105,9 @@ def compiler_flags() -> dict[Path, list[str]]:
     for entry in json.loads((MESON / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         flags[Path(os.path.normpath(MESON / entry["file"]))] = [
-            word for word in words[1 : words.index("-MD")] if re.match("-(?!W|fdiag|pipe)", word)
+            word
+            for word in words[1 : words.index("-MD")]
+            if re.match("-(?!W|fdiag|fsched|mstringop|pipe)", word)
         ]
     return flags
 

@@ -32,8 +32,11 @@ static int choose_isa(enum npusim_isa wanted, struct isa *isa, struct npusim_err
 		*isa = npusim_avx512_isa;
 		if (!__builtin_cpu_supports("avx512bf16")) {
 			isa->dot_bf16 = npusim_avx2_isa.dot_bf16;
+			isa->dot_and_output_bf16 = NULL;
 			isa->depthwise_bf16 = npusim_avx2_isa.depthwise_bf16;
-			isa->thin_bf16 = npusim_avx2_isa.thin_bf16;
+			isa->thin_side = npusim_avx2_isa.thin_side;
+			isa->few_columns_bf16 = npusim_avx2_isa.few_columns_bf16;
+			isa->few_rows = npusim_avx2_isa.few_rows;
 		}
 	}
 #endif
@@ -188,7 +191,7 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 				  struct npusim_blame *blame)
 {
 	static _Thread_local bool environment_set;
-	struct slice slice = { .array = array, .mem = mem };
+	struct slice slice;
 	enum npu_status status;
 
 	if (!array->items) {
@@ -201,6 +204,11 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 
 	array->workspaces[0].mem = mem;
 	array->workspaces[0].overflow = false;
+	/* An initializer would first clear it all, which shows beside the smallest products. */
+	slice.array = array;
+	slice.mem = mem;
+	slice.blamed = 0;
+	slice.done = false;
 	memcpy(&slice.progress, progress, sizeof(slice.progress));
 	status = run(&slice);
 	if (status) {

@@ -21,7 +21,7 @@ static uint32_t chunk_depth(const struct isa *isa, const struct layer *layer,
 	bool small = region->rows <= FEW_ROWS &&
 		     (region->rows > isa->strip_rows || (!layer->packed && layer->w.across));
 	uint32_t bytes = small ? SMALL_CHUNK_BYTES : MAX_CHUNK_BYTES;
-	uint32_t depth = bytes / sizeof(panel_ints) << layout->line_shift;
+	uint32_t depth = MIN(bytes / layout->line_bytes << layout->line_shift, MAX_CHUNK);
 
 	return region->depth <= depth ? depth : whole_depth(layout, depth);
 }
@@ -92,7 +92,7 @@ static size_t plan_prefetch(struct strip *strip, uint32_t strips)
 
 	strip->ahead = strip->weights.offset;
 	strip->ahead_step = 0;
-	if (!strip->layer->packed)
+	if (!strip->layer->packed || strip->layer->shape->w.bytes <= STREAM_DISTANCE)
 		return 0;
 	if (strips == 1) {
 		strip->ahead += STREAM_DISTANCE;
@@ -105,14 +105,6 @@ static size_t plan_prefetch(struct strip *strip, uint32_t strips)
 	return bytes / strips;
 }
 
-static bool is_thin(const struct isa *isa, const struct strip *strip)
-{
-	const struct layer *layer = strip->layer;
-
-	return layer->command->n <= isa->thin_columns && strip->region->rows > isa->strip_rows &&
-	       !layer->layout.group && layer->layout.cell_bits >= 8;
-}
-
 /*
  * Runs a chunk on all rows, and if it is the @last writes them out. Unless they
  * are @kept from chunk to chunk, the sums reuse the same few cache lines.
@@ -121,29 +113,38 @@ static void run_strips(const struct isa *isa, struct workspace *ws, struct strip
 		       size_t prefetch_share, bool kept, bool last)
 {
 	const struct layer *layer = strip->layer;
-	kernel_fn *kernel = layer->sum == SUM_BF16 ? isa->dot_bf16 : isa->dot;
+	const bool halves = layer->sum == SUM_BF16;
+	finishing_kernel_fn *finishing = halves ? isa->dot_and_output_bf16 : isa->dot_and_output;
 	/* After a long sum, a strip's stores drain while the next is computed. */
 	uint32_t batch = strip->depth < SHORT_DEPTH ? OUTPUT_ROWS : 1;
 	uint32_t rows = strip->region->rows, written = 0, most = isa->strip_rows;
 
-	if (is_thin(isa, strip)) {
-		kernel = layer->sum == SUM_BF16 ? isa->thin_bf16 : isa->thin;
+	if (layer->few_columns) {
 		most = THIN_ROWS;
-	} else if (last && !kept && isa->dot_and_output && rows >= isa->strip_rows) {
-		written = isa->dot_and_output(ws, strip, prefetch_share);
+	} else if (last && !kept && finishing && rows >= isa->strip_rows) {
+		written = finishing(ws, strip, prefetch_share);
 		strip->ahead += written / isa->strip_rows * prefetch_share;
+	}
+	if (most < TALL_ROWS && strip->columns <= TALL_COLUMNS) {
+		prefetch_share *= TALL_ROWS / most;
+		most = TALL_ROWS;
 	}
 	for (strip->row = written; strip->row < rows; strip->ahead += prefetch_share) {
 		uint32_t left = rows - strip->row;
 		panel_ints *unwritten = &ws->sums[kept ? written : 0];
 
 		/* The last two strips share their rows, as a short one is slow. */
-		strip->rows = left <= most ? left : MIN(most, howmany(left, 2));
+		strip->rows = left <= most || most > isa->strip_rows ? MIN(left, most) :
+								       MIN(most, howmany(left, 2));
 		strip->x = ws->cells + (size_t)strip->row * layer->pitch;
 		strip->zeros = &ws->x_zeros[strip->row];
 		strip->sums = unwritten + (strip->row - written);
-		prefetch_next_rows(ws->mem, layer, strip->region, strip->row, strip->rows);
-		kernel(strip);
+		if (layer->few_columns) {
+			(halves ? isa->few_columns_bf16 : isa->few_columns)(ws, strip);
+		} else {
+			prefetch_next_rows(ws->mem, layer, strip->region, strip->row, strip->rows);
+			(halves ? isa->dot_bf16 : isa->dot)(strip);
+		}
 		strip->row += strip->rows;
 		if (last && (strip->row - written >= batch || strip->row == rows)) {
 			isa->output(ws, layer, strip->region, written, strip->row - written,
@@ -165,9 +166,9 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 	uint32_t chunk = chunk_depth(isa, layer, region), first = region->column % PANEL_COLUMNS;
 	uint32_t strips = howmany(region->rows, isa->strip_rows);
 	bool kept = is_deep(layer) || region->depth > chunk;
-	struct strip strip = { .layer = layer, .column = first / MIN_COLUMNS * MIN_COLUMNS };
+	struct strip strip = { .layer = layer, .region = region };
 
-	strip.region = region;
+	strip.column = MIN(first, layer->layout.width - roundup(region->columns, MIN_COLUMNS));
 	strip.columns = first + region->columns - strip.column;
 	do {
 		bool last = region->depth - strip.k <= chunk && !is_deep(layer);
@@ -187,6 +188,18 @@ void npusim_multiply(const struct npusim_array *array, struct workspace *ws,
 	} while (strip.k < region->depth);
 }
 
+/* w is not packed, but for its scales. */
+static void multiply_few_rows(const struct isa *isa, struct workspace *ws,
+			      const struct layer *layer, const struct region *region)
+{
+	struct trailer_lines trailer;
+
+	find_chunk(isa, ws, layer, region, 0, 0, &trailer);
+	isa->few_rows(ws, layer, region);
+	isa->begin_output(ws, layer, region, &trailer, SUMS_RAW);
+	isa->output(ws, layer, region, 0, region->rows, ws->sums);
+}
+
 /* The columns from @column on, before @end, that share a panel and their rows of x. */
 uint32_t npusim_piece_columns(const struct layer *layer, uint32_t column, uint32_t end)
 {
@@ -197,16 +210,33 @@ uint32_t npusim_piece_columns(const struct layer *layer, uint32_t column, uint32
 	return MIN(columns, layer->group_columns - column % layer->group_columns);
 }
 
+/* Where the block's rows of y start on the host, if they lie there as they do for the device. */
+static uint8_t *find_block(const struct workspace *ws, const struct matrix *y,
+			   const struct region *block)
+{
+	uint64_t va = row_address(y, block->item, block->row) + block->column * y->size;
+	uint64_t size = (block->rows - 1) * y->stride + block->columns * y->size;
+	struct port port = port_of(ws->mem);
+
+	/* With a gap of a page between rows, not all between them has been prepared. */
+	if (y->on_chip || y->stride >= block->columns * y->size + NPU_PAGE_SIZE)
+		return NULL;
+	return port_direct(&port, va, size);
+}
+
 static void run_block(const struct npusim_array *array, struct workspace *ws,
 		      const struct layer *layer, struct region region)
 {
 	uint32_t end = region.column + region.columns;
 	const struct isa *isa = &array->isa;
+	uint8_t *y = find_block(ws, &layer->y, &region);
+	const uint32_t start = region.column;
 	struct trailer_lines trailer;
 
 	for (; region.column < end; region.column += region.columns) {
 		struct span span = x_span(layer, &region);
 
+		ws->targets.first = y ? y + (region.column - start) * layer->y.size : NULL;
 		region.columns = npusim_piece_columns(layer, region.column, end);
 		if (layer->depthwise) {
 			struct tiles weights = find_chunk(isa, ws, layer, &region, 0, region.depth,
@@ -219,8 +249,11 @@ static void run_block(const struct npusim_array *array, struct workspace *ws,
 		}
 		if (memcmp(&ws->staged, &span, sizeof(span)) != 0)
 			isa->stage(ws, layer, &span);
-		ws->staged = span;
-		npusim_multiply(array, ws, layer, &region, &trailer);
+		ws->staged = reads_in_place(layer) ? (struct span){ 0 } : span;
+		if (layer->few_rows)
+			multiply_few_rows(isa, ws, layer, &region);
+		else
+			npusim_multiply(array, ws, layer, &region, &trailer);
 	}
 }
 

@@ -105,7 +105,7 @@ static enum npu_status run(struct slice *slice, const struct region *region)
 	const struct layer *layer = array->layers;
 	struct span span = x_span(layer, region);
 	struct trailer_lines trailer;
-	enum npu_status status = npusim_prepare_product(slice, region);
+	enum npu_status status = npusim_prepare_product(slice, region, 1);
 
 	if (status)
 		return status;
@@ -134,6 +134,7 @@ static enum npu_status run(struct slice *slice, const struct region *region)
 				layer->sum == SUM_INTEGER ? SUMS_BIASED :
 				layer->sum == SUM_BLOCK	  ? SUMS_REAL :
 							    SUMS_RAW);
+	ws->targets.first = NULL;
 	array->isa.output(ws, layer, region, 0, region->rows, ws->sums);
 	return ws->overflow ? NPU_STATUS_OVERFLOW : NPU_STATUS_OK;
 }

@@ -92,12 +92,17 @@ static inline unsigned int bias_type_of(const struct npu_command *command,
 	return has_plain_sums(command, x) ? NPU_ELEM_S32 : NPU_ELEM_F32;
 }
 
+/* Whether an activation is more than bounds or a table. */
+static inline bool is_curved(enum npu_function function)
+{
+	return function > NPU_FUNC_CLAMP && function != NPU_FUNC_TABLE;
+}
+
 /* Whether 8-bit output comes straight from the integer sums. */
 static inline bool requantizes(const struct npu_command *command, const struct npu_operand *x)
 {
 	return type_in(command->y.type, BYTE_TYPES) && has_plain_sums(command, x) &&
-	       bias_type_of(command, x) != NPU_ELEM_F32 &&
-	       (command->activation <= NPU_FUNC_CLAMP || command->activation == NPU_FUNC_TABLE);
+	       bias_type_of(command, x) != NPU_ELEM_F32 && !is_curved(command->activation);
 }
 
 /**

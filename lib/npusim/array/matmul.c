@@ -6,6 +6,8 @@
 /* Elements that a slice measures, and the most stored rows that they may be in. */
 #define SCAN_ELEMENTS (512 * KIB)
 #define SCAN_ROWS     (8 * KIB)
+/* What an item costs, however small. */
+#define ITEM_CYCLES 1000
 /* Below this, waking the workers costs more than they save. */
 #define SHARED_CYCLES 60000
 
@@ -87,10 +89,37 @@ static struct region next_region(const struct npusim_array *array, const struct 
 	return region;
 }
 
+/* Small items share a slice. Returns in how many @region is to be done, and adds their @cycles. */
+static uint32_t count_items(const struct npusim_array *array, const struct region *region,
+			    uint64_t *cycles)
+{
+	uint32_t items = array->items - region->item;
+
+	if (items == 1 || region->rows < array->rows || region->columns < array->layers->command->n)
+		return 1;
+	items = MIN(items, MAX(SLICE_CYCLES / (*cycles + ITEM_CYCLES), 1) * array->threads);
+	if (*cycles > SLICE_CYCLES)
+		items = 1;
+	*cycles *= items;
+	return items;
+}
+
+/* Returns the layer that overflowed, if one did. */
+static unsigned int run_items(const struct npusim_array *array, struct workspace *ws,
+			      struct region region, uint32_t items)
+{
+	unsigned int layer = 0;
+
+	for (; items && !ws->overflow; items--, region.item++)
+		layer = npusim_run_region(array, ws, &region);
+	return layer;
+}
+
 /* A region, and what became of each worker's share of it. */
 struct shared_region {
 	const struct slice *slice;
 	const struct region *region;
+	uint32_t items;
 	unsigned int blamed;
 };
 
@@ -113,17 +142,20 @@ static void run_share(void *context, unsigned int worker)
 	const struct npusim_array *array = shared->slice->array;
 	struct workspace *ws = &array->workspaces[worker];
 	struct region region = *shared->region;
+	uint32_t items = shared->items;
 	unsigned int layer;
 
-	if (array->count == 1 && region.rows <= array->block_rows &&
-	    region.columns > (array->threads - 1) * PANEL_COLUMNS)
+	if (items >= array->threads)
+		share(&region.item, &items, 1, worker, array->threads);
+	else if (array->count == 1 && region.rows <= array->block_rows &&
+		 region.columns > (array->threads - 1) * PANEL_COLUMNS)
 		share(&region.column, &region.columns, PANEL_COLUMNS, worker, array->threads);
 	else
 		share(&region.row, &region.rows, array->isa.strip_rows, worker, array->threads);
 
 	ws->mem = shared->slice->mem;
 	ws->overflow = false;
-	layer = npusim_run_region(array, ws, &region);
+	layer = run_items(array, ws, region, items);
 	if (ws->overflow)
 		__atomic_fetch_or(&shared->blamed, 1U << layer, __ATOMIC_RELAXED);
 }
@@ -136,6 +168,7 @@ enum npu_status npusim_step_product(struct slice *slice)
 	struct region region;
 	enum npu_status status;
 	uint64_t cycles;
+	uint32_t items;
 
 	if (quantizes_tensor(layer) && !(progress->passes & PASS_TENSOR_MEASURED))
 		return measure_tensor(slice);
@@ -148,12 +181,13 @@ enum npu_status npusim_step_product(struct slice *slice)
 		return NPU_STATUS_BAD_STATE;
 
 	region = next_region(array, progress, &cycles);
-	status = npusim_prepare_product(slice, &region);
+	items = count_items(array, &region, &cycles);
+	status = npusim_prepare_product(slice, &region, items);
 	if (status)
 		return status;
 
 	if (array->threads > 1 && cycles >= SHARED_CYCLES) {
-		struct shared_region shared = { slice, &region };
+		struct shared_region shared = { slice, &region, items };
 
 		npusim_workers_run(array->workers, run_share, &shared);
 		if (shared.blamed) {
@@ -161,10 +195,11 @@ enum npu_status npusim_step_product(struct slice *slice)
 			return NPU_STATUS_OVERFLOW;
 		}
 	} else {
-		slice->blamed = npusim_run_region(array, array->workspaces, &region);
+		slice->blamed = run_items(array, array->workspaces, region, items);
 		if (array->workspaces->overflow)
 			return NPU_STATUS_OVERFLOW;
 	}
+	slice->progress.item += items - 1;
 	npusim_advance(slice, &region);
 	return NPU_STATUS_OK;
 }

@@ -33,24 +33,42 @@ if get_option('b_sanitize').contains('address')
   ]
 endif
 
+# Activations are chains of operations too long for the host to overlap, unless the compiler
+# interleaves them. That would only make the kernels spill their sums.
+interleaving = cc.get_id() == 'gcc' ? ['-fschedule-insns', '-fsched-pressure'] : []
+vector_parts = {
+  'array': {
+    'args': [],
+    'sources': files(
+      'vector/depthwise.c',
+      'vector/fetch.c',
+      'vector/finishing.c',
+      'vector/gguf.c',
+      'vector/grid.c',
+      'vector/input.c',
+      'vector/isa.c',
+      'vector/kernels.c',
+      'vector/output.c',
+      'vector/pack.c',
+      'vector/patches.c',
+      'vector/quantize.c',
+      'vector/targets.c',
+      'vector/thin.c',
+    ),
+  },
+  'activations': {'args': interleaving, 'sources': files('vector/rowwise.c', 'vector/write.c')},
+}
+
 array_libs = []
 foreach isa, isa_args : array_isas
-  array_libs += static_library(
-    'array-' + isa,
-    'vector/depthwise.c',
-    'vector/fetch.c',
-    'vector/gguf.c',
-    'vector/input.c',
-    'vector/isa.c',
-    'vector/kernels.c',
-    'vector/output.c',
-    'vector/pack.c',
-    'vector/quantize.c',
-    'vector/rowwise.c',
-    'vector/thin.c',
-    c_args: vector_args + isa_args,
-    include_directories: npusim_private,
-    dependencies: uapi_dep,
-    pic: true,
-  )
+  foreach name, part : vector_parts
+    array_libs += static_library(
+      name + '-' + isa,
+      part['sources'],
+      c_args: npusim_args + vector_args + isa_args + part['args'],
+      include_directories: npusim_private,
+      dependencies: uapi_dep,
+      pic: true,
+    )
+  endforeach
 endforeach

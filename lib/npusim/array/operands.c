@@ -5,37 +5,35 @@
 /* Tiles past a slice's end that are prepared for its kernels to prefetch. */
 #define LOOKAHEAD_TILES (MAX_CHUNK_BYTES / NPU_PAGE_SIZE)
 
-/* Prepares @count pixels, @step apart, of which those in the padding are left out. */
+/* Prepares @size bytes of some pixels in row @y, but for those in the padding. */
 static enum npu_status prepare_pixels(struct npusim_mem *mem, const struct matrix *image,
-				      uint64_t row_va, uint64_t size, int32_t first, int32_t count,
-				      int32_t step)
+				      uint64_t base, uint64_t size, int32_t y, struct pixels pixels)
 {
-	int32_t skipped = first < 0 ? howmany(-first, step) : 0, width = image->window->across.size;
+	struct inside inside = find_inside(image->window, y, pixels);
+	int64_t first = (int64_t)y * image->window->across.size + pixels.first +
+			inside.before * pixels.step;
 
-	first += skipped * step;
-	count -= skipped;
-	if (count <= 0 || first >= width)
-		return NPU_STATUS_OK;
-	return npusim_mem_prepare_rows(mem, row_va + first * image->stride, size,
-				       MIN(count, howmany(width - first, step)),
-				       step * image->stride, false);
+	return npusim_mem_prepare_rows(mem, base + first * image->stride, size, inside.count,
+				       pixels.step * image->stride, false);
 }
 
-/* What output pixels @first to @last of one row see of an image row. */
+/* What output pixels @first to @last of one row see of image row @y. */
 static enum npu_status prepare_image_row(struct npusim_mem *mem, const struct matrix *image,
-					 uint64_t row_va, uint64_t size, int32_t first,
+					 uint64_t base, uint64_t size, int32_t y, int32_t first,
 					 int32_t last)
 {
 	const struct axis *across = &image->window->across;
-	int32_t start = pixel_at(across, first, 0);
+	struct pixels pixels = { pixel_at(across, first, 0), across->stride, last - first + 1 };
 	enum npu_status status = NPU_STATUS_OK;
 
-	if (image->window->compact)
-		return prepare_pixels(mem, image, row_va, size, start,
-				      pixel_at(across, last, across->taps - 1) - start + 1, 1);
-	for (int32_t tap = 0; tap < across->taps && !status; tap++)
-		status = prepare_pixels(mem, image, row_va, size, pixel_at(across, first, tap),
-					last - first + 1, across->stride);
+	if (image->window->compact) {
+		pixels.step = 1;
+		pixels.count = extent_of(across, pixels.count);
+		return prepare_pixels(mem, image, base, size, y, pixels);
+	}
+	for (int32_t tap = 0; tap < across->taps && !status;
+	     tap++, pixels.first += across->dilation)
+		status = prepare_pixels(mem, image, base, size, y, pixels);
 	return status;
 }
 
@@ -44,26 +42,25 @@ static enum npu_status prepare_patches(struct npusim_mem *mem, const struct matr
 				       const struct span *span, uint32_t groups)
 {
 	const struct window *window = image->window;
+	const struct axis *down = &window->down;
 	uint32_t width = window->out_width, kernel_row = window->across.taps * window->channels;
 	uint64_t group_bytes = (uint64_t)window->channels * image->size;
+	uint64_t base = row_address(image, span->item, 0) + span->group * group_bytes;
+	int32_t first = span->k / kernel_row, end = howmany(span->k + span->depth, kernel_row);
 	uint32_t last = span->row + span->rows - 1;
 	enum npu_status status = NPU_STATUS_OK;
 
 	for (uint32_t out = span->row / width; out <= last / width; out++) {
-		for (uint32_t tap = span->k / kernel_row;
-		     tap * kernel_row < span->k + span->depth && !status; tap++) {
-			int32_t y = pixel_at(&window->down, out, tap);
+		/* A whole output row before this one has seen the same image rows under all but the last taps. */
+		bool follows = out * width >= span->row + width &&
+			       down->stride % down->dilation == 0;
+		int32_t fresh = follows ? MAX(end - down->stride / down->dilation, first) : first;
 
-			if (!is_inside(&window->down, y))
-				continue;
-			status = prepare_image_row(mem, image,
-						   row_address(image, span->item,
-							       (uint64_t)y * window->across.size) +
-							   span->group * group_bytes,
-						   groups * group_bytes,
+		for (int32_t tap = fresh; tap < end && !status; tap++)
+			status = prepare_image_row(mem, image, base, groups * group_bytes,
+						   pixel_at(down, out, tap),
 						   MAX(span->row, out * width) - out * width,
 						   MIN(last - out * width, width - 1));
-		}
 	}
 	return status;
 }
@@ -214,7 +211,24 @@ static struct region region_of(const struct npusim_array *array, const struct la
 	return region;
 }
 
-enum npu_status npusim_prepare_product(struct slice *slice, const struct region *whole)
+static enum npu_status prepare_items(struct npusim_mem *mem, struct layer *layer,
+				     struct region region, uint32_t items)
+{
+	enum npu_status status = NPU_STATUS_OK;
+
+	for (; items && !status; items--, region.item++) {
+		status = prepare_x(mem, layer, &region);
+		if (!status)
+			status = prepare_w(mem, layer, &region);
+		if (!status)
+			status = prepare_output(mem, layer, &region);
+	}
+	return status;
+}
+
+/* Prepares the region @whole in so many @items, from its own on. */
+enum npu_status npusim_prepare_product(struct slice *slice, const struct region *whole,
+				       uint32_t items)
 {
 	struct npusim_array *array = slice->array;
 	struct progress *progress = &slice->progress;
@@ -232,9 +246,7 @@ enum npu_status npusim_prepare_product(struct slice *slice, const struct region 
 		layer->range = progress->range;
 		layer->tiles = table;
 		table += ranges[i].end - ranges[i].first;
-		status = prepare_x(mem, layer, &region)		?:
-				 prepare_w(mem, layer, &region) ?:
-								  prepare_output(mem, layer, &region);
+		status = prepare_items(mem, layer, region, items);
 		/* Nothing may fail once tiles have been counted. */
 		if (!status && array->count > 1)
 			status = npusim_mem_prepare(

@@ -54,11 +54,11 @@ static void store_trailer(struct workspace *ws, const struct layout *layout, uin
 static void pack_chunk(struct npusim_array *array, const struct span *span, uint64_t va,
 		       uint32_t size)
 {
+	struct port port = port_of(array->workspaces->mem);
 	uint64_t page = va - va % NPU_PAGE_SIZE;
 
 	for (uint32_t i = 0; size && page + (uint64_t)i * NPU_PAGE_SIZE < va + size; i++)
-		array->tiles[i] = port_locate(array->workspaces->mem,
-					      page + (uint64_t)i * NPU_PAGE_SIZE);
+		array->tiles[i] = port_locate(&port, page + (uint64_t)i * NPU_PAGE_SIZE);
 	array->isa.pack(array->workspaces, array->layers, span,
 			(struct tiles){ array->tiles, va - page });
 }

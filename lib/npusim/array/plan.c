@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* Decodes valid commands into layers, and chooses how the host blocks them. */
+#include <math.h>
 #include <string.h>
 
 #include "op.h"
 
 /* Staged rows stay in the L2 cache, beside the weights that stream through it. */
 #define BLOCK_BYTES (448 * KIB)
-/* Weights this small stay there too, so nothing is gained by staging many rows. */
-#define SMALL_WEIGHTS (256 * KIB)
-#define SHORT_PITCH   128
-#define SMALL_ROWS    48
+
+/* The bytes of a tap, up to which patches are gathered from lines. */
+#define SMALL_TAP 127
+
+/* Transposing x pays from so many rows, and words in each, on. */
+#define THIN_LEAST_ROWS	 12
+#define THIN_LEAST_WORDS 8
 
 #define COMPACT_STRIDE	 4
 #define COMPACT_DILATION 32
@@ -40,15 +44,13 @@ static void link_to_previous(struct layer *layer)
 	layer[-1].y.stride = layer->x.stride;
 }
 
-/* Whether the input pixels of a run of output pixels fit the memory for staged rows. */
+/* Whether the input pixels of some output pixels in a row can be staged together. */
 static bool fits_depthwise(const struct window *window)
 {
-	uint64_t rows = (window->down.taps - 1) * window->down.dilation + 1;
-	uint64_t pixels = pixel_at(&window->across, DEPTHWISE_PIXELS, window->across.taps) +
-			  window->across.pad;
-
-	return window->compact &&
-	       rows * (pixels + 1) * staged_planes(window) * sizeof(panel_floats) <= CELLS_BYTES;
+	return window->compact && (uint64_t)extent_of(&window->down, 1) *
+						  extent_of(&window->across, TALL_ROWS) *
+						  window->planes <=
+					  DEPTHWISE_GRID;
 }
 
 /* Gathering patches for each of many small groups would take longer than their sums. */
@@ -59,14 +61,32 @@ static bool choose_depthwise(struct layer *layer, uint32_t taps)
 
 	window->words = stages_in_place(layer) && layer->layout.cell_bits >= 8 &&
 			!layer->needs_totals && window->channels * layer->x.size % 4 == 0;
-	window->shared = window->words && columns % MIN_COLUMNS == 0;
 	window->planes = window->words ? window->channels * layer->x.size / 4 : window->channels;
 	return layer->sum != SUM_BLOCK && window->planes && window->planes <= columns &&
-	       window->planes <= DEPTHWISE_PLANES &&
-	       taps * window->planes <= (window->words ? DEPTHWISE_WORDS : DEPTHWISE_TAPS) &&
-	       columns <= (window->words && (taps > 1 || window->shared) ? 2 * MIN_COLUMNS :
-									   MIN_COLUMNS - 1) &&
-	       fits_depthwise(window);
+	       window->planes <= DEPTHWISE_PLANES && taps * window->planes <= DEPTHWISE_TERMS &&
+	       columns < MIN_COLUMNS && fits_depthwise(window);
+}
+
+static void choose_lines(struct layer *layer)
+{
+	struct window *window = &layer->window;
+	const struct axis *across = &window->across;
+	uint64_t tap_bytes = (uint64_t)window->channels * layer->x.size, bytes;
+	int32_t common = across->dilation;
+
+	window->line_bytes = 0;
+	if (!window->compact || across->taps == 1 || tap_bytes > SMALL_TAP || is_deep(layer) ||
+	    window->slots > MAX_SLOTS)
+		return;
+	while (across->dilation % common || across->stride % common)
+		common--;
+	window->phases = across->dilation / common;
+	window->line_stride = across->stride / common;
+	bytes = howmany(MIN(window->out_width, MAX_BLOCK_ROWS), window->phases) *
+		window->line_stride;
+	bytes = roundup((bytes + across->taps) * tap_bytes, CACHE_LINE) + CACHE_LINE;
+	if (bytes * window->phases * window->slots <= CELLS_BYTES)
+		window->line_bytes = bytes;
 }
 
 static void decode_window(struct layer *layer)
@@ -82,6 +102,7 @@ static void decode_window(struct layer *layer)
 					MAX(from->dilation_w, 1), from->pad_left };
 	window->out_width = layer->shape->out_width;
 	window->channels = command->k / taps;
+	window->slots = 1U << (31 - __builtin_clz(2 * extent_of(&window->down, 1) - 1));
 	window->compact = window->across.stride <= COMPACT_STRIDE &&
 			  window->across.dilation <= COMPACT_DILATION;
 
@@ -92,15 +113,62 @@ static void decode_window(struct layer *layer)
 	layer->x.window = window;
 	layer->group_columns = command->n / groups;
 	layer->depthwise = groups > 1 && choose_depthwise(layer, taps);
+	choose_lines(layer);
 }
 
 static enum route route_of(const struct npu_command *command, const struct npu_operand *x)
 {
-	if (command->y.type == NPU_ELEM_S32)
-		return ROUTE_S32;
-	if (!requantizes(command, x))
-		return ROUTE_REAL;
-	return command->rounding == NPU_REQUANT_GEMMLOWP ? ROUTE_GEMMLOWP : ROUTE_NEAREST_EVEN;
+	bool adds = command->y.flags & NPU_OPERAND_ACCUMULATE;
+
+	switch (command->y.type) {
+	case NPU_ELEM_S32:
+		return adds ? ROUTE_ADD_S32 : ROUTE_S32;
+	case NPU_ELEM_F32:
+		return adds ? ROUTE_ADD_F32 : ROUTE_F32;
+	case NPU_ELEM_F16:
+		return ROUTE_F16;
+	case NPU_ELEM_BF16:
+		return ROUTE_BF16;
+	default:
+		if (!requantizes(command, x))
+			return ROUTE_QUANTIZED;
+		return command->rounding == NPU_REQUANT_GEMMLOWP ? ROUTE_GEMMLOWP :
+								   ROUTE_NEAREST_EVEN;
+	}
+}
+
+static int32_t quantize_bound(float value, int32_t low, int32_t high)
+{
+	return (int32_t)nearbyintf(fminf(fmaxf(value, low), high));
+}
+
+static struct bounds bounds_of(const struct layer *layer)
+{
+	const struct npu_command *command = layer->command;
+	const struct npu_operand *y = &command->y;
+	int32_t lowest = lowest_of(y->type), low = lowest - y->zero_point;
+	bool requantized = layer->route < ROUTE_QUANTIZED;
+	struct bounds bounds = { .min = -INFINITY,
+				 .max = INFINITY,
+				 .floor = INT32_MIN,
+				 .high = highest_of(y->type) - y->zero_point,
+				 .zero = -low,
+				 .flip = (uint8_t)lowest * 0x01010101U,
+				 .sy = scale_of(y) };
+
+	if (command->activation == NPU_FUNC_RELU) {
+		bounds.min = 0;
+		bounds.floor = 0;
+		bounds.least = requantized ? bounds.zero : 0;
+	} else if (command->activation == NPU_FUNC_CLAMP && requantized) {
+		bounds.least = quantize_bound(command->min / bounds.sy, low, bounds.high) +
+			       bounds.zero;
+		bounds.high = quantize_bound(command->max / bounds.sy, low, bounds.high);
+	} else if (command->activation == NPU_FUNC_CLAMP) {
+		bounds.min = command->min;
+		bounds.max = command->max;
+	}
+	return bounds;
 }
 
 static void decode_product(struct layer *layer, const struct npu_operand *x)
@@ -115,6 +183,7 @@ static void decode_product(struct layer *layer, const struct npu_operand *x)
 	layer->packed = command->format.type;
 	layer->sum = sum_of(command);
 	layer->route = route_of(command, x);
+	layer->bounds = bounds_of(layer);
 	layer->bias_type = bias_type_of(command, x);
 	layer->quantize = command->quantize;
 	if (!layer->quantize && layer->sum != SUM_BF16 && type_in(x->type, FLOAT_TYPES))
@@ -131,7 +200,7 @@ static void decode_product(struct layer *layer, const struct npu_operand *x)
 	layer->terms = roundup(groups ? groups * layout->group :
 					layer->depth * (layer->sum == SUM_BF16 ? 2 : 1),
 			       CACHE_LINE);
-	layer->pitch = layer->terms + term_offset(roundup(groups, MAX_LANES), 0);
+	layer->pitch = layer->terms + roundup(groups * sizeof(struct terms), CACHE_LINE);
 	/* Room for the vector that gathering may store past a row. */
 	if (layer->x.window)
 		layer->pitch += CACHE_LINE;
@@ -206,6 +275,18 @@ static uint64_t row_cycles(const struct isa *isa, const struct layer *layer)
 	return vectors * (sum + output) * isa->slowness + stagings * staging;
 }
 
+/* Panels take turns on a block, each in a part of every pixel, so it must stay in the L2 cache. */
+static uint32_t depthwise_rows(const struct layer *layer)
+{
+	const struct window *window = &layer->window;
+	uint64_t bytes = layer->y.stride +
+			 layer->x.stride * window->across.stride * window->down.stride;
+
+	if (layer->command->n <= PANEL_COLUMNS)
+		return layer->shape->m;
+	return MAX(BLOCK_BYTES / bytes, MAX_BLOCK_ROWS);
+}
+
 static void choose_blocks(struct npusim_array *array)
 {
 	uint32_t strip = array->isa.strip_rows, rows = MAX_BLOCK_ROWS, parts = 1;
@@ -223,19 +304,23 @@ static void choose_blocks(struct npusim_array *array)
 			   BLOCK_BYTES / MAX(layer->pitch,
 					     layer->y.on_chip ? (uint32_t)layer->y.stride : 0));
 	}
-	if (weights <= SMALL_WEIGHTS)
-		rows = MIN(rows, array->layers->pitch <= SHORT_PITCH ? MAX_BLOCK_ROWS : SMALL_ROWS);
 
 	/* A slice is at least one block by one panel, or by all of a chain. */
 	if (array->count == 1)
 		parts = howmany(array->layers[0].command->n, PANEL_COLUMNS);
 	if (array->layers[0].depthwise)
-		rows = array->rows;
+		rows = depthwise_rows(array->layers);
 	if (rows * cycles > (uint64_t)SLICE_CYCLES * parts)
 		rows = (uint64_t)SLICE_CYCLES * parts / cycles;
 
 	/* Blocks of whole strips and of even size. */
 	if (array->rows > MAX(rows, strip)) {
+		if (array->layers->depthwise && rows >= array->layers->window.out_width)
+			strip = array->layers->window.out_width;
+		else if (array->layers->few_columns && rows >= MAX_LANES)
+			strip = MAX_LANES;
+		else if (rows >= 2 * TALL_ROWS)
+			strip = TALL_ROWS;
 		rows = MAX(rows / strip, 1) * strip;
 		rows = roundup(howmany(array->rows, howmany(array->rows, rows)), strip);
 	} else {
@@ -243,6 +328,23 @@ static void choose_blocks(struct npusim_array *array)
 	}
 	array->block_rows = rows;
 	array->block_cycles = rows * cycles + weights / 8;
+}
+
+static void choose_kernels(const struct npusim_array *array, struct layer *layer)
+{
+	const struct layout *layout = &layer->layout;
+	const struct isa *isa = &array->isa;
+	uint32_t words = layer->command->k >> layout->line_shift;
+
+	layer->depthwise &= !!isa->depthwise;
+	layer->few_columns = layer->group_columns <= isa->thin_side / (layer->x.window ? 2 : 1) &&
+			     !layout->group && layout->cell_bits >= 8 &&
+			     array->rows >= THIN_LEAST_ROWS &&
+			     words >= THIN_LEAST_WORDS + 2 * layer->group_columns;
+	layer->few_rows = array->rows <= 3 * isa->thin_side / 4 && !layer->packed &&
+			  !layer->w.across && layer->w.type == NPU_ELEM_BF16 && !layer->x.window &&
+			  words &&
+			  THIN_ROWS * RAW_PITCH(layer->command->k * sizeof(uint16_t)) <= RAW_BYTES;
 }
 
 void npusim_plan(struct npusim_array *array, const struct npu_command *commands)
@@ -258,9 +360,10 @@ void npusim_plan(struct npusim_array *array, const struct npu_command *commands)
 	}
 	for (unsigned int i = 0; i < array->count; i++)
 		decode(&array->layers[i], &commands[i], &array->shapes[i], !i);
-	array->layers->depthwise &= !!array->isa.depthwise;
 	if (product) {
 		merge_items(array);
+		for (unsigned int i = 0; i < array->count; i++)
+			choose_kernels(array, &array->layers[i]);
 		choose_blocks(array);
 	}
 }

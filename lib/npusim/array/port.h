@@ -4,42 +4,56 @@
 #define NPUSIM_ARRAY_PORT_H
 
 #include "device.h"
-#include "op.h"
-
-/* Good up to the end of its page. */
-static inline uint8_t *port_locate(const struct npusim_mem *mem, uint64_t va)
-{
-	return npusim_tlb_find(&mem->tlb, va)->host + va % NPU_PAGE_SIZE;
-}
+#include "layer.h"
 
 static inline size_t page_rest(uint64_t va)
 {
 	return NPU_PAGE_SIZE - va % NPU_PAGE_SIZE;
 }
 
-/* A reader or writer of many short ranges, which remembers the page of the last. */
+/* How many of @count rows lie whole in the page of the first, which does. @stride is small. */
+static inline uint32_t rows_in_page(uint64_t va, uint32_t stride, size_t size, uint32_t count)
+{
+	uint32_t room = page_rest(va) - size;
+
+	return (uint64_t)(count - 1) * stride <= room ? count : room / stride + 1;
+}
+
+/*
+ * A reader or writer of many short ranges. It remembers the last one's leaf of the TLB, not its
+ * page: rows change pages too irregularly for the host to predict.
+ */
 struct port {
 	const struct npusim_mem *mem;
-	uint64_t page;
-	uint8_t *host;
+	uint64_t leaf;
+	const struct npusim_page *pages;
 };
 
 static inline struct port port_of(const struct npusim_mem *mem)
 {
-	/* No prepared address is near this one. */
-	return (struct port){ mem, 1ULL << 63 };
+	return (struct port){ mem, UINT64_MAX };
+}
+
+/* Good up to the end of its page. */
+static inline uint8_t *port_locate(struct port *port, uint64_t va)
+{
+	if (__builtin_expect(va >> NPUSIM_LEAF_SHIFT != port->leaf, 0)) {
+		port->leaf = va >> NPUSIM_LEAF_SHIFT;
+		port->pages = npusim_tlb_find(&port->mem->tlb, port->leaf << NPUSIM_LEAF_SHIFT);
+	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): port_of()'s leaf matches no address */
+	return port->pages[NPU_PT_INDEX(va, 0)].host + va % NPU_PAGE_SIZE;
 }
 
 /* A range of at least one byte in place, or NULL if it is not contiguous on the host. */
 static inline uint8_t *port_direct(struct port *port, uint64_t va, size_t size)
 {
-	if (va - port->page >= NPU_PAGE_SIZE) {
-		port->page = va - va % NPU_PAGE_SIZE;
-		port->host = port_locate(port->mem, port->page);
-	}
-	if (__builtin_expect(va - port->page + size <= NPU_PAGE_SIZE, 1))
-		return port->host + (va - port->page);
-	return npusim_mem_direct(port->mem, va, size);
+	uint8_t *start = port_locate(port, va);
+
+	for (size_t at = page_rest(va); __builtin_expect(at < size, 0); at += NPU_PAGE_SIZE)
+		if ((uintptr_t)port_locate(port, va + at) != (uintptr_t)start + at)
+			return NULL;
+	return start;
 }
 
 /* The range in place, or else a copy of it in @bounce. */
@@ -73,15 +87,23 @@ static inline void port_commit(const struct port *port, uint64_t va, size_t size
 		npusim_mem_write(port->mem, va, bounce, size);
 }
 
+/* Like port_locate(), for an address that may not be translated: then NULL. Only for prefetching. */
+static inline const uint8_t *port_peek(const struct npusim_mem *mem, uint64_t va)
+{
+	const struct npusim_page *page = npusim_tlb_find(&mem->tlb, va);
+
+	return page && page->pte ? page->host + va % NPU_PAGE_SIZE : NULL;
+}
+
 /* Starts to bring a range into the host's cache, as far as it happens to be translated. */
 static inline void port_prefetch(const struct npusim_mem *mem, uint64_t va, size_t size)
 {
 	for (uint64_t end = va + size; va < end; va += page_rest(va)) {
-		const struct npusim_page *page = npusim_tlb_find(&mem->tlb, va);
-		size_t first = va % NPU_PAGE_SIZE, last = MIN(first + (end - va), NPU_PAGE_SIZE);
+		const uint8_t *from = port_peek(mem, va);
 
-		for (size_t at = first; page && page->pte && at < last; at += CACHE_LINE)
-			__builtin_prefetch(page->host + at, 0, 2);
+		for (size_t at = 0, part = MIN(end - va, page_rest(va)); from && at < part;
+		     at += CACHE_LINE)
+			__builtin_prefetch(from + at, 0, 2);
 	}
 }
 

@@ -97,8 +97,9 @@ struct npusim_clocked *npusim_clocked_create(const struct npusim_config *config,
 	array->isa.dot_bf16 = kernel;
 	array->isa.output = output;
 	array->isa.dot_and_output = NULL;
+	array->isa.dot_and_output_bf16 = NULL;
 	array->isa.depthwise = NULL;
-	array->isa.thin_columns = 0;
+	array->isa.thin_side = 0;
 	return clocked;
 }
 

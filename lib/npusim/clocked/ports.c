@@ -110,6 +110,7 @@ static void collect_row(const struct operands *operands, const struct strip *str
 			size_t at)
 {
 	const uint8_t *cells = strip->x + index * strip->layer->pitch;
+	const struct terms *terms = (const struct terms *)(cells + strip->layer->terms);
 	int16_t *to = &operands->x[at * operands->k];
 
 	for (size_t k = strip->k; k < strip->k + strip->depth; k++) {
@@ -121,8 +122,7 @@ static void collect_row(const struct operands *operands, const struct strip *str
 			to[k] = cells[k];
 	}
 	for (size_t group = 0; !strip->k && group < operands->groups; group++)
-		memcpy(&operands->x_scales[at * operands->groups + group],
-		       cells + strip->layer->terms + term_offset(group, TERM_SCALE), sizeof(float));
+		operands->x_scales[at * operands->groups + group] = terms[group].scale;
 }
 
 void npusim_clocked_collect(const struct operands *operands, const struct strip *strip, size_t row)

@@ -86,6 +86,12 @@ static bool draw_window(struct draw *draw, struct npu_window *window)
 	window->stride_w = ONE_OF(draw, window->stride_h, draw_int(draw, 0, 5));
 	window->dilation_h = ONE_OF(draw, 0, 1, draw_int(draw, 1, 4));
 	window->dilation_w = ONE_OF(draw, window->dilation_h, draw_int(draw, 0, 4));
+	/* The device stages a long row in parts, and a wide dilation tap by tap. */
+	if (one_in(draw, 4)) {
+		window->width = draw_int(draw, 300, 5000);
+		window->height = draw_size(draw, 12);
+		window->dilation_w = ONE_OF(draw, window->dilation_w, draw_int(draw, 1, 40));
+	}
 	if (!one_in(draw, 4)) {
 		window->pad_top = draw_padding(draw, window->kernel_h);
 		window->pad_bottom = draw_padding(draw, window->kernel_h);

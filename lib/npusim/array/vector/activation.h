@@ -58,15 +58,12 @@ INLINE vf32 normal(vf32 v, vf32 *density)
 	return pick_float(v < 0, tail, 1 - tail);
 }
 
-INLINE vf32 activate(vf32 v, enum npu_function function, float min, float max)
+/* RELU and CLAMP are only bounds. */
+INLINE vf32 activate(vf32 v, enum npu_function function)
 {
 	vf32 density;
 
 	switch (function) {
-	case NPU_FUNC_RELU:
-		return max_float((vf32){}, v);
-	case NPU_FUNC_CLAMP:
-		return min_float(splat_float(max), max_float(splat_float(min), v));
 	case NPU_FUNC_GELU:
 		return v * normal(v, &density);
 	case NPU_FUNC_SILU:

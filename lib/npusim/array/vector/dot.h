@@ -3,12 +3,14 @@
 #ifndef NPUSIM_ARRAY_DOT_H
 #define NPUSIM_ARRAY_DOT_H
 
-#include "simd.h"
+#include "arithmetic.h"
 
 #ifdef ISA_AVX512
 /* The tile of sums that stays in registers. */
 #define TILE_ROWS    6
 #define TILE_VECTORS 4
+/* A tile of half the vectors can have twice the rows. */
+#define MOST_TILE_ROWS (2 * TILE_ROWS)
 /* How many times longer than with AVX-512 a sum takes. */
 #define SLOWNESS 1
 
@@ -27,11 +29,18 @@ INLINE vs32 dot_bf16(vs32 sum, vs32 a, vs32 b)
 	return sum;
 }
 
+INLINE vs32 dot_shorts(vs32 sum, vs32 a, vs32 b)
+{
+	__asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
+
 /* dot_bf16() flushes denormals whatever the mode. */
 #define DOT_BF16_FLUSHES true
 #else
 #define TILE_ROWS	 4
 #define TILE_VECTORS	 2
+#define MOST_TILE_ROWS	 TILE_ROWS
 #define DOT_BF16_FLUSHES false
 
 #ifdef ISA_AVX2
@@ -41,8 +50,19 @@ INLINE vs32 dot_halves(vs16 a, vs16 b)
 {
 	return (vs32)_mm256_madd_epi16((vnative)a, (vnative)b);
 }
+
+INLINE vs32 dot_shorts(vs32 sum, vs32 a, vs32 b)
+{
+	return sum + dot_halves((vs16)a, (vs16)b);
+}
 #else
 #define SLOWNESS 24
+
+INLINE vs32 dot_shorts(vs32 sum, vs32 a, vs32 b)
+{
+	return sum + (a >> 16) * (b >> 16) +
+	       ((vs32)((vu32)a << 16) >> 16) * ((vs32)((vu32)b << 16) >> 16);
+}
 
 /* Of bytes: their products fit 16 bits. */
 INLINE vs32 dot_halves(vs16 a, vs16 b)
@@ -70,6 +90,13 @@ INLINE vs32 dot_bf16(vs32 sum, vs32 a, vs32 b)
 	return (vs32)fused((vf32)((vu32)a << 16), (vf32)((vu32)b << 16), odd);
 }
 #endif
+
+/* Brackets the use of dot_bf16(). */
+INLINE void set_bf16_mode(bool on)
+{
+	if (!DOT_BF16_FLUSHES)
+		set_flushing(on);
+}
 
 #ifdef ISA_AVX2
 /* With nibbles, this many steps of dot_nibbles() fit 16 bits. widen_dots() then finishes them. */

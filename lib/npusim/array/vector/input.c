@@ -7,8 +7,6 @@
 #include "dot.h"
 #include "vector.h"
 
-#define MAX_GROUPS (MAX_DEPTH / NPU_MIN_GROUP)
-
 /* What is added to an element or a zero point of x to make it a cell. */
 static int32_t cell_shift(const struct layer *layer)
 {
@@ -69,117 +67,194 @@ INLINE void total_step(size_t at, size_t count, vs32 *total, const uint8_t *cell
 	*total = is_signed ? dot_bytes(*total, ones, bytes) : dot_bytes(*total, bytes, ones);
 }
 
-/* Lane i is the sum of @length cells from @cells + i * @step, for the first @count lanes. */
-INLINE vs32 sum_cells(const uint8_t *cells, size_t step, uint32_t count, uint32_t length,
-		      bool is_signed)
+/* Lane i is the sum of @length cells from @cells[i] on. */
+INLINE vs32 sum_cells(uint8_t *const cells[LANES], uint32_t length, bool is_signed)
 {
 	vs32 totals[LANES];
 
+	UNROLLED
 	for (uint32_t i = 0; i < LANES; i++) {
-		vs32 total = {};
-
-		if (i < count)
-			IN_STEPS_OF(VECTOR_BYTES, length, total_step, &total, cells + i * step,
-				    is_signed);
-		totals[i] = total;
+		totals[i] = (vs32){};
+		IN_STEPS_OF(VECTOR_BYTES, length, total_step, &totals[i], cells[i], is_signed);
 	}
 	return reduce_each(totals, REDUCE_SUM);
 }
 
-/* Finishes a row of a block sum. @scales are its groups', or NULL if the row has one. */
-static void write_terms(const struct workspace *ws, const struct layer *layer, uint32_t row,
-			uint32_t depth, const float *scales)
+static void find_totals(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
-	uint8_t *cells = ws->cells + (size_t)row * layer->pitch, *terms = cells + layer->terms;
-	int32_t group = layer->layout.group;
+	for (uint32_t first = 0; first < span->rows; first += LANES) {
+		uint8_t *cells[LANES];
 
-	for (uint32_t first = 0, groups = howmany(depth, group); first < groups; first += LANES) {
-		vs32 lengths =
-			min_signed(splat(group),
-				   (int32_t)depth - ((int32_t)first + lane_numbers()) * group);
-		const uint8_t *from = cells + first * group;
-		vs32 sums = group == COMMON_GROUP ?
-				    sum_cells(from, COMMON_GROUP, groups - first, COMMON_GROUP,
-					      true) :
-				    sum_cells(from, group, groups - first, group, true);
-		vs32 total = sums - lengths * ws->x_zeros[row];
-		vf32 scale = scales ? (vf32)load(scales + first) : splat_float(ws->x_scales[row]);
-
-		store(terms + term_offset(first, TERM_SCALE), (vs32)scale);
-		store(terms + term_offset(first, TERM_TOTAL), total);
-		store(terms + term_offset(first, TERM_START), total * -layer->layout.zero);
-		store(terms + term_offset(first, TERM_REAL), (vs32)(to_float(total) * scale));
+		for (uint32_t i = 0; i < LANES; i++)
+			cells[i] = ws->cells + MIN(first + i, span->rows - 1) * layer->pitch;
+		store(&ws->x_totals[first],
+		      sum_cells(cells, span->depth, false) -
+			      load(&ws->x_zeros[first]) * (int32_t)span->depth);
 	}
 }
 
-/* Bytes of a row's cells that a kernel reads. */
-static uint32_t padded_bytes(const struct layer *layer, uint32_t depth)
-{
-	uint32_t line = 1U << layer->layout.line_shift;
+/* LANES groups of a block sum, from any rows. */
+struct groups {
+	struct rows sets;
+	struct terms *terms[LANES];
+	float scales[LANES];
+	int32_t zeros[LANES];
+};
 
-	if (layer->sum == SUM_BLOCK)
-		return roundup(depth, layer->layout.group);
-	return ((depth + line - 1) & -line) * (layer->sum == SUM_BF16 ? 2 : 1);
+static void finish_groups(const struct layer *layer, struct groups *groups)
+{
+	const uint32_t group = layer->layout.group;
+	vf32 scale = (vf32)load(groups->scales);
+	vs32 total, terms[4];
+
+	if (layer->quantize == NPU_QUANT_GROUP) {
+		struct quantizers quantizers;
+
+		quantize_sets(&groups->sets, layer->x.type, RULE_S8, NULL, 0, &quantizers);
+		scale = quantizers.scale;
+	}
+	total = group == COMMON_GROUP ? sum_cells(groups->sets.to, COMMON_GROUP, true) :
+					sum_cells(groups->sets.to, group, true);
+	if (layer->quantize != NPU_QUANT_GROUP)
+		total -= load(groups->sets.length) * load(groups->zeros);
+
+	terms[0] = (vs32)scale;
+	terms[1] = total;
+	terms[2] = total * -layer->layout.zero;
+	terms[3] = (vs32)(to_float(total) * scale);
+	transpose_fours(terms);
+	UNROLLED
+	for (uint32_t i = 0; i < LANES; i++)
+		memcpy(groups->terms[i], (const struct terms *)&terms[i % 4] + i / 4,
+		       sizeof(struct terms));
+}
+
+/*
+ * Finds the terms of @count rows from @first on. If they are quantized by group,
+ * that happens here too, from @floats.
+ */
+static void stage_groups(const struct workspace *ws, const struct layer *layer, uint32_t first,
+			 uint32_t count, uint32_t depth, const uint8_t *const *floats)
+{
+	const uint32_t group = layer->layout.group, size = layer->x.size;
+	struct groups groups;
+	struct rows *sets = &groups.sets;
+	uint32_t lane = 0;
+
+	sets->count = LANES;
+	for (uint32_t row = first; row < first + count; row++) {
+		uint8_t *cells = ws->cells + (size_t)row * layer->pitch;
+		struct terms *terms = (struct terms *)(cells + layer->terms);
+		const uint8_t *from = floats ? floats[row - first] : cells;
+		const float scale = ws->x_scales[row];
+		const int32_t zero = ws->x_zeros[row];
+
+		for (uint32_t at = 0; at < depth; at += group) {
+			sets->from[lane] = from + at * size;
+			sets->to[lane] = cells + at;
+			sets->length[lane] = MIN(group, depth - at);
+			groups.terms[lane] = terms++;
+			groups.scales[lane] = scale;
+			groups.zeros[lane] = zero;
+			if (++lane == LANES) {
+				finish_groups(layer, &groups);
+				lane = 0;
+			}
+		}
+	}
+	if (!lane)
+		return;
+	/* Doing a group twice does no harm. */
+	for (; lane < LANES; lane++) {
+		sets->from[lane] = sets->from[0];
+		sets->to[lane] = sets->to[0];
+		sets->length[lane] = sets->length[0];
+		groups.terms[lane] = groups.terms[0];
+		groups.scales[lane] = groups.scales[0];
+		groups.zeros[lane] = groups.zeros[0];
+	}
+	finish_groups(layer, &groups);
+}
+
+/* Zeroes what a kernel reads beyond each row's cells. */
+static void pad_rows(struct workspace *ws, const struct layer *layer, const struct span *span)
+{
+	const size_t cell = layer->sum == SUM_BF16 ? 2 : 1, pitch = layer->pitch;
+	const uint32_t group = layer->layout.group, line = 1U << layer->layout.line_shift;
+	const size_t bytes = span->depth * cell;
+	const size_t end = group ? roundup(span->depth, group) :
+				   ((span->depth + line - 1) & -line) * cell;
+	uint64_t kept = (1ULL << bytes % 8 * 8) - 1;
+
+	for (size_t at = bytes - bytes % 8; bytes < end && at < end; at += 8, kept = 0) {
+		uint8_t *to = ws->cells + at;
+
+		for (uint32_t rows = span->rows; rows; rows--, to += pitch) {
+			uint64_t word;
+
+			memcpy(&word, to, sizeof(word));
+			word &= kept;
+			memcpy(to, &word, sizeof(word));
+		}
+	}
+}
+
+/* Stages rows whose elements are not cells. */
+static void convert_rows(struct workspace *ws, const struct layer *layer, const struct span *span)
+{
+	const struct matrix *x = &layer->x;
+
+	for (uint32_t first = 0; first < span->rows; first += LANES) {
+		struct rows rows;
+
+		fetch_rows(ws, x, span, first, RAW_PITCH(span->depth * x->size), &rows);
+		list_pointers(rows.to, ws->cells + (size_t)first * layer->pitch, layer->pitch,
+			      LANES);
+		if (layer->sum == SUM_BF16)
+			convert_to_bf16(&rows, x->type, &ws->x_zeros[first]);
+		else if (layer->quantize == NPU_QUANT_GROUP)
+			stage_groups(ws, layer, first, rows.count, span->depth, rows.from);
+		else
+			quantize_rows(ws, layer, &rows, first);
+	}
 }
 
 void stage_span(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
-	uint32_t depth = span->depth, bytes = depth * (layer->sum == SUM_BF16 ? 2 : 1);
-	uint32_t padding = padded_bytes(layer, depth) - bytes;
 	const struct matrix *x = &layer->x;
-	bool in_place = stages_in_place(layer);
-	bool linked = in_place && x->on_chip;
-	size_t pitch = layer->pitch;
-	uint8_t flip = cell_shift(layer);
-	float scales[MAX_GROUPS];
+	const bool to_bf16 = layer->sum == SUM_BF16 && x->across && type_in(x->type, FLOAT_TYPES);
+	const bool by_group = layer->quantize == NPU_QUANT_GROUP;
+	const uint8_t flip = cell_shift(layer);
 
-	/* The layer before has written its rows as they are staged. */
-	if (linked) {
-		uint8_t *spare = ws->cells;
-
-		ws->cells = ws->link;
-		ws->link = spare;
-	}
 	load_parameters(ws, layer, span);
-	for (uint32_t first = 0; first < span->rows; first += LANES) {
-		uint8_t *cells = ws->cells + first * pitch;
-		struct rows rows;
-
-		rows.count = MIN(span->rows - first, LANES);
-		if (!linked)
-			fetch_rows(ws, x, span, first, in_place ? cells : ws->raw,
-				   in_place ? pitch : RAW_PITCH(depth * x->size), &rows);
-
-		if (linked || (in_place && rows.copied)) {
-			if (flip)
-				copy_bytes(cells, cells, rows.count * pitch, flip);
-		} else if (in_place) {
-			for (uint32_t i = 0; i < rows.count; i++)
-				copy_bytes(cells + i * pitch, rows.from[i], bytes, flip);
-		} else if (layer->sum == SUM_BF16) {
-			for (uint32_t i = 0; i < rows.count; i++)
-				convert_to_bf16(cells + i * pitch, rows.from[i], depth, x->type,
-						ws->x_zeros[first + i]);
-		} else if (layer->quantize != NPU_QUANT_GROUP) {
-			for (uint32_t i = 0; i < rows.count; i++)
-				rows.to[i] = cells + i * pitch;
-			quantize_rows(ws, layer, &rows, first);
-		}
-
-		for (uint32_t i = 0; i < rows.count && (padding || layer->sum == SUM_BLOCK); i++) {
-			bool by_group = !in_place && layer->quantize == NPU_QUANT_GROUP;
-
-			if (by_group)
-				quantize_groups(rows.from[i], cells + i * pitch, depth,
-						layer->layout.group, x->type, RULE_S8, 0, scales);
-			if (padding)
-				memset(cells + i * pitch + bytes, 0, padding);
-			if (layer->sum == SUM_BLOCK)
-				write_terms(ws, layer, first + i, depth, by_group ? scales : NULL);
-		}
-		if (layer->needs_totals)
-			store(&ws->x_totals[first],
-			      sum_cells(cells, pitch, rows.count, depth, false) -
-				      load(&ws->x_zeros[first]) * (int32_t)depth);
+	if (reads_in_place(layer)) {
+		find_rows(ws, x, span, ws->cells, layer->pitch, ws->x_rows);
+		return;
 	}
+	if (by_group)
+		pad_rows(ws, layer, span);
+	if (stages_in_place(layer) && x->on_chip) {
+		/* The layer before has written its rows as they are staged. */
+		uint8_t *cells = ws->link;
+
+		ws->link = ws->cells;
+		ws->cells = cells;
+		if (flip)
+			copy_bytes(cells, cells, (size_t)span->rows * layer->pitch, flip);
+	} else if (stages_in_place(layer) || to_bf16) {
+		copy_span(ws, x, span, &(struct copy){ ws->cells, layer->pitch, flip, to_bf16 });
+	} else {
+		convert_rows(ws, layer, span);
+	}
+	if (by_group)
+		return;
+
+	if (layer->few_columns)
+		list_pointers(ws->x_rows, ws->cells, layer->pitch, span->rows);
+	else
+		pad_rows(ws, layer, span);
+	if (layer->sum == SUM_BLOCK)
+		stage_groups(ws, layer, 0, span->rows, span->depth, NULL);
+	if (layer->needs_totals)
+		find_totals(ws, layer, span);
 }

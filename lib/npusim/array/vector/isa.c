@@ -8,11 +8,13 @@ const struct isa ISA(isa) = {
 	.slowness = SLOWNESS,
 	.dot = run_kernel,
 	.dot_bf16 = run_bf16_kernel,
-	.thin_columns = LANES / 2,
-	.thin = run_thin_kernel,
-	.thin_bf16 = run_thin_bf16_kernel,
+	.thin_side = LANES / 2,
+	.few_columns = run_few_columns,
+	.few_columns_bf16 = run_few_columns,
+	.few_rows = run_few_rows,
 #if TILE_VECTORS * LANES == PANEL_COLUMNS
 	.dot_and_output = run_kernel_and_output,
+	.dot_and_output_bf16 = run_kernel_and_output,
 #endif
 	.scan = scan_floats,
 	.measure = measure_span,

@@ -4,7 +4,7 @@
  * a row of cells, a byte or a bfloat16 each, and transposing words makes lines.
  */
 #include "dot.h"
-#include "vector.h"
+#include "words.h"
 
 #define MAX_GROUPS (MAX_CHUNK / NPU_MIN_GROUP)
 
@@ -99,8 +99,12 @@ static void make_cells(struct workspace *ws, const struct layer *layer, const st
 {
 	const struct layout *layout = &layer->layout;
 	enum npu_element type = layer->w.type;
-	bool quantizing = type_in(type, FLOAT_TYPES) && layout->cell_bits != 16;
+	bool quantizing = type_in(type, FLOAT_TYPES);
 
+	if (layout->cell_bits == 16) {
+		convert_to_bf16(rows, type, NULL);
+		return;
+	}
 	if (quantizing && !layout->group) {
 		struct ranges ranges = load_ranges(&ws->ranges[first]);
 		struct quantizers quantizers;
@@ -113,8 +117,6 @@ static void make_cells(struct workspace *ws, const struct layer *layer, const st
 		if (quantizing) {
 			quantize_groups(rows->from[i], rows->to[i], span->depth, layout->group,
 					type, rule_of(layout), layout->shift, groups->scales[i]);
-		} else if (type_in(type, FLOAT_TYPES)) {
-			convert_to_bf16(rows->to[i], rows->from[i], span->depth, type, 0);
 		} else if (type_in(type, GGUF_TYPES)) {
 			decode_gguf(type, rows->from[i], span->depth, rows->to[i],
 				    groups->scales[i], groups->offsets[i]);
@@ -212,8 +214,8 @@ static void pack_columns(struct workspace *ws, const struct layer *layer, const 
 					 load(&ws->trailer[TRAILER_SUMS][first]) };
 		struct rows rows;
 
-		fetch_rows(ws, &layer->w, span, first, ws->raw,
-			   RAW_PITCH(span->depth * sizeof(float)), &rows);
+		fetch_rows(ws, &layer->w, span, first, RAW_PITCH(span->depth * sizeof(float)),
+			   &rows);
 		for (uint32_t i = 0; i < rows.count; i++)
 			rows.to[i] = ws->columns + i * COLUMN_PITCH;
 		make_cells(ws, layer, span, first, &rows, &groups);
@@ -257,7 +259,7 @@ static void transpose_columns(struct workspace *ws, const struct layer *layer,
 					 load(&ws->trailer[TRAILER_SUMS][first]) };
 		struct rows rows;
 
-		fetch_rows(ws, &layer->w, span, first, ws->raw, RAW_PITCH(bytes), &rows);
+		fetch_rows(ws, &layer->w, span, first, RAW_PITCH(bytes), &rows);
 		for (uint32_t i = rows.count; i < LANES; i++)
 			rows.from[i] = rows.from[0];
 		IN_STEPS_OF(VECTOR_BYTES, bytes, transpose_step, &writer, &rows, flip);
@@ -265,59 +267,62 @@ static void transpose_columns(struct workspace *ws, const struct layer *layer,
 	}
 }
 
-/* Up to @count elements, from @at on, as cells but for the shift. */
-INLINE vu32 load_cells(const uint8_t *row, size_t at, enum npu_element type, size_t count)
-{
-	if (type == NPU_ELEM_U8)
-		return (vu32)load_lanes(row + at, 1, count);
-	if (type == NPU_ELEM_BF16)
-		return (vu32)load_lanes(row + 2 * at, 2, count);
-	return (vu32)to_bf16(load_floats(row, at, type, count));
-}
-
 /* Where a stored row runs along n and needs no scales found, lines are a few rows interleaved. */
 INLINE void pack_rows(struct workspace *ws, const struct layer *layer, const struct span *span,
-		      struct tiles to, enum npu_element type)
+		      struct tiles to, size_t columns, enum crossing how)
 {
-	const uint32_t size = type == NPU_ELEM_U8 ? 1 : float_size(type), columns = span->rows;
-	const uint32_t per_line = size == 1 ? 4 : 2, line_bytes = layer->layout.line_bytes;
-	const uint32_t flip = size == 1 ? (uint8_t)layer->layout.shift * EACH_BYTE : 0;
+	const uint32_t each = rows_in_word(how), line_bytes = layer->layout.line_bytes;
+	const int32_t flip = how == CROSS_BYTES ? (uint8_t)layer->layout.shift * EACH_BYTE : 0;
 	const uint64_t stride = layer->w.stride, depth = span->depth;
-	uint64_t va = row_address(&layer->w, span->item, span->k) + span->row * size;
+	uint64_t va = row_address(&layer->w, span->item, span->k) + stored_bytes(how, span->row);
 	vs32 totals[PANEL_COLUMNS / LANES];
 	struct port port = port_of(ws->mem);
 	panel_ints bounce[4], padding;
 
-	memcpy(totals, ws->trailer[TRAILER_SUMS], sizeof(totals));
-	memset(padding, (uint8_t)flip, sizeof(padding));
-	for (uint32_t k = 0; k < depth; k += per_line, to.offset += line_bytes) {
+	UNROLLED
+	for (size_t at = 0; at < PANEL_COLUMNS; at += LANES) {
+		totals[at / LANES] = load(&ws->trailer[TRAILER_SUMS][at]);
+		store(padding + at, splat(flip));
+	}
+	for (uint32_t k = 0; k < depth; k += each, to.offset += line_bytes) {
 		uint8_t *line = tile_bytes(to.table, to.offset);
+		vs32 words[WORD_VECTORS];
 		const uint8_t *from[4];
 
 		UNROLLED
-		for (uint32_t i = 0; i < per_line; i++, va += stride) {
-			from[i] = k + i < depth ? port_view(&port, va, columns * size, bounce[i]) :
-						  (const uint8_t *)padding;
-			prefetch_next_panel(from[i], size);
+		for (uint32_t i = 0; i < each; i++, va += stride) {
+			from[i] = __builtin_expect(k + i < depth, 1) ?
+					  port_view(&port, va, stored_bytes(how, columns),
+						    bounce[i]) :
+					  (const uint8_t *)padding;
+			prefetch_beyond(from[i], stored_bytes(how, PANEL_COLUMNS));
 		}
 		UNROLLED
-		for (uint32_t at = 0; at < PANEL_COLUMNS; at += LANES) {
-			vu32 words = {};
+		for (size_t at = 0; at < PANEL_COLUMNS; at += LANES) {
+			size_t v = at / LANES % WORD_VECTORS;
 
 			if (at >= columns)
 				break;
-			UNROLLED
-			for (uint32_t i = 0; i < per_line; i++)
-				words |= load_cells(from[i], at, type, columns - at)
-					 << 32 / per_line * i;
-			words ^= flip;
-			store(line + 4 * at, (vs32)words);
-			if (size == 1)
+			if (!v)
+				cross_rows(words, from, at, columns - at, how);
+			store(line + 4 * at, words[v] ^ flip);
+			if (how == CROSS_BYTES)
 				totals[at / LANES] = dot_bytes(totals[at / LANES], splat(EACH_BYTE),
-							       (vs32)words);
+							       words[v] ^ flip);
 		}
 	}
-	memcpy(ws->trailer[TRAILER_SUMS], totals, sizeof(totals));
+	UNROLLED
+	for (size_t at = 0; at < PANEL_COLUMNS; at += LANES)
+		store(&ws->trailer[TRAILER_SUMS][at], totals[at / LANES]);
+}
+
+INLINE void pack_rows_as(struct workspace *ws, const struct layer *layer, const struct span *span,
+			 struct tiles to, enum crossing how)
+{
+	if (span->rows == PANEL_COLUMNS)
+		pack_rows(ws, layer, span, to, PANEL_COLUMNS, how);
+	else
+		pack_rows(ws, layer, span, to, span->rows, how);
 }
 
 void pack_span(struct workspace *ws, const struct layer *layer, const struct span *span,
@@ -325,21 +330,22 @@ void pack_span(struct workspace *ws, const struct layer *layer, const struct spa
 {
 	const struct layout *layout = &layer->layout;
 	enum npu_element type = layer->w.type;
-	bool interleaves = layer->w.across && !layout->group;
+	bool bytes = type_in(type, BYTE_TYPES);
 
 	if (!layout->group)
 		read_columns(ws, layer, span);
-	if (interleaves && type_in(type, BYTE_TYPES))
-		pack_rows(ws, layer, span, to, NPU_ELEM_U8);
-	else if (!layer->w.across && !layout->group &&
-		 (type_in(type, BYTE_TYPES) || (type == NPU_ELEM_BF16 && layout->cell_bits == 16)))
-		transpose_columns(ws, layer, span, to);
-	else if (!interleaves || layout->cell_bits != 16)
+	if (layout->group || (!bytes && layout->cell_bits != 16))
 		pack_columns(ws, layer, span, to);
+	else if (!layer->w.across && (bytes || type == NPU_ELEM_BF16))
+		transpose_columns(ws, layer, span, to);
+	else if (!layer->w.across)
+		pack_columns(ws, layer, span, to);
+	else if (bytes)
+		pack_rows_as(ws, layer, span, to, CROSS_BYTES);
 	else if (type == NPU_ELEM_BF16)
-		pack_rows(ws, layer, span, to, NPU_ELEM_BF16);
+		pack_rows_as(ws, layer, span, to, CROSS_HALVES);
 	else if (type == NPU_ELEM_F16)
-		pack_rows(ws, layer, span, to, NPU_ELEM_F16);
+		pack_rows_as(ws, layer, span, to, CROSS_F16_TO_BF16);
 	else
-		pack_rows(ws, layer, span, to, NPU_ELEM_F32);
+		pack_rows_as(ws, layer, span, to, CROSS_F32_TO_BF16);
 }

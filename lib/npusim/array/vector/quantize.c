@@ -12,16 +12,17 @@ INLINE void widen_step(size_t at, size_t count, struct ranges *ranges, const uin
 	ranges->low = signs ? max_signed(ranges->low, bits ^ SIGN_BIT) : ranges->high;
 }
 
-/* Lane i is the range of row i. @length is that of all rows, or 0 if they differ. */
+/* Lane i is the range of row i. Unless it is 0, there are LANES rows of this @length. */
 INLINE struct ranges measure_rows(const struct rows *rows, uint32_t length, enum npu_element type,
 				  bool signs)
 {
 	vs32 highs[LANES], lows[LANES], high;
 
+	UNROLLED
 	for (uint32_t i = 0; i < LANES; i++) {
 		struct ranges ranges = {};
 
-		if (i < rows->count)
+		if (length || i < rows->count)
 			BY_VECTORS(length ?: rows->length[i], widen_step, &ranges, rows->from[i],
 				   type, signs);
 		highs[i] = ranges.high;
@@ -55,8 +56,7 @@ void measure_span(struct workspace *ws, const struct matrix *matrix, const struc
 		struct ranges found;
 		struct rows rows;
 
-		fetch_rows(ws, matrix, span, first, ws->raw, RAW_PITCH(span->depth * matrix->size),
-			   &rows);
+		fetch_rows(ws, matrix, span, first, RAW_PITCH(span->depth * matrix->size), &rows);
 		found = measure_rows(&rows, 0, matrix->type, true);
 		for (uint32_t i = 0; i < rows.count; i++)
 			range[i] = (struct range){ MAX(range[i].high, found.high[i]),
@@ -79,12 +79,13 @@ INLINE void quantize_step(size_t at, size_t count, uint8_t *to, const uint8_t *f
 INLINE void symmetric_step(size_t at, size_t count, uint8_t *to, const uint8_t *from,
 			   enum npu_element type, vf32 factor, int32_t shift)
 {
-	vf32 values[4] = { load_floats(from, at, type, count) * factor };
+	vs32 values[4] = { round_small(load_floats(from, at, type, count) * factor) };
 
 	if (count > LANES)
-		values[1] = load_floats(from, at + LANES, type, count - LANES) * factor;
+		values[1] =
+			round_small(load_floats(from, at + LANES, type, count - LANES) * factor);
 	store_bytes(to + at,
-		    round_to_bytes(values, 2, -INT8_MIN, 1) ^
+		    join_bytes(values, 2, -INT8_MIN, 1) ^
 			    (int32_t)((uint8_t)(shift + INT8_MIN) * EACH_BYTE),
 		    count);
 }
@@ -96,7 +97,7 @@ INLINE void quantize_rows(const struct rows *rows, uint32_t length, enum npu_ele
 	*result = quantizers_of(ranges ? *ranges :
 					 measure_rows(rows, length, type, rule != RULE_S8),
 				rule);
-	for (uint32_t i = 0, count = rows->count; i < count; i++) {
+	for (uint32_t i = 0, count = length ? LANES : rows->count; i < count; i++) {
 		const struct quantizers set = { splat_float(result->scale[i]),
 						splat_float(result->factor[i]),
 						splat(result->zero[i]) };
@@ -115,10 +116,16 @@ INLINE void quantize_rows(const struct rows *rows, uint32_t length, enum npu_ele
 void quantize_sets(const struct rows *rows, enum npu_element type, enum rule rule,
 		   const struct ranges *ranges, int32_t shift, struct quantizers *result)
 {
-	if (type == NPU_ELEM_F32 && rule == RULE_S8)
-		quantize_rows(rows, 0, NPU_ELEM_F32, RULE_S8, ranges, shift, result);
-	else
+	if (rule != RULE_S8)
 		quantize_rows(rows, 0, type, rule, ranges, shift, result);
+	else if (type == NPU_ELEM_F16)
+		quantize_rows(rows, 0, NPU_ELEM_F16, RULE_S8, ranges, shift, result);
+	else if (type == NPU_ELEM_BF16)
+		quantize_rows(rows, 0, NPU_ELEM_BF16, RULE_S8, ranges, shift, result);
+	else if (rows->count == LANES && !any(load(rows->length) != COMMON_GROUP))
+		quantize_rows(rows, COMMON_GROUP, NPU_ELEM_F32, RULE_S8, ranges, shift, result);
+	else
+		quantize_rows(rows, 0, NPU_ELEM_F32, RULE_S8, ranges, shift, result);
 }
 
 void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
@@ -126,7 +133,7 @@ void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t
 {
 	for (uint32_t at = 0; at < length; scales += LANES) {
 		struct quantizers quantizers;
-		struct rows groups;
+		struct rows groups = {};
 
 		for (groups.count = 0; groups.count < LANES && at < length;
 		     groups.count++, at += group) {
@@ -134,33 +141,48 @@ void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t
 			groups.to[groups.count] = to + at;
 			groups.length[groups.count] = MIN(group, length - at);
 		}
-		if (group == COMMON_GROUP && at <= length && type == NPU_ELEM_F32 &&
-		    rule == RULE_S8)
-			quantize_rows(&groups, COMMON_GROUP, NPU_ELEM_F32, RULE_S8, NULL, shift,
-				      &quantizers);
-		else
-			quantize_sets(&groups, type, rule, NULL, shift, &quantizers);
+		quantize_sets(&groups, type, rule, NULL, shift, &quantizers);
 		store(scales, (vs32)quantizers.scale);
 	}
+}
+
+INLINE vs32 load_bf16(const uint8_t *from, size_t at, size_t count, enum npu_element type,
+		      int32_t zero)
+{
+	return round_to_bf16(type_in(type, BYTE_TYPES) ?
+				     to_float(load_integers(from + at, type, count) - zero) :
+				     load_floats(from, at, type, count));
 }
 
 INLINE void bf16_step(size_t at, size_t count, uint8_t *to, const uint8_t *from,
 		      enum npu_element type, int32_t zero)
 {
-	vf32 value = type_in(type, BYTE_TYPES) ?
-			     to_float(load_integers(from + at, type, count) - zero) :
-			     load_floats(from, at, type, count);
+	vs32 low = load_bf16(from, at, count, type, zero);
+	vs32 high = count > LANES ? load_bf16(from, at + LANES, count - LANES, type, zero) : low;
 
-	store_lanes(to + 2 * at, to_bf16(value), 2, LANES);
+	store(to + 2 * at, join_high_halves(low, high));
 }
 
-void convert_to_bf16(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
-		     int32_t zero)
+INLINE void convert_rows(const struct rows *rows, enum npu_element type, const int32_t *zeros)
 {
-	if (type == NPU_ELEM_BF16)
-		copy_bytes(to, from, 2 * length, 0);
-	else if (type == NPU_ELEM_F32)
-		BY_VECTORS(length, bf16_step, to, from, NPU_ELEM_F32, 0);
+	for (uint32_t i = 0, length = rows->length[0]; i < rows->count; i++) {
+		const uint8_t *from = rows->from[i];
+		int32_t zero = type_in(type, BYTE_TYPES) ? zeros[i] : 0;
+		uint8_t *to = rows->to[i];
+
+		if (type == NPU_ELEM_BF16)
+			copy_bytes(to, from, 2 * length, 0);
+		else
+			IN_STEPS_OF(2 * LANES, length, bf16_step, to, from, type, zero);
+	}
+}
+
+void convert_to_bf16(const struct rows *rows, enum npu_element type, const int32_t *zeros)
+{
+	if (type == NPU_ELEM_F32)
+		convert_rows(rows, NPU_ELEM_F32, NULL);
+	else if (type == NPU_ELEM_F16)
+		convert_rows(rows, NPU_ELEM_F16, NULL);
 	else
-		BY_VECTORS(length, bf16_step, to, from, type, zero);
+		convert_rows(rows, type, zeros);
 }

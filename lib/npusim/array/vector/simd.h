@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Vectors of 32-bit lanes. The files of this directory are compiled once for
- * each instruction set, and only this one and dot.h tell the sets apart.
+ * each instruction set. Only this one, shuffle.h, arithmetic.h and dot.h tell the
+ * sets apart.
  */
 #ifndef NPUSIM_ARRAY_SIMD_H
 #define NPUSIM_ARRAY_SIMD_H
@@ -42,11 +43,19 @@ typedef __m256i vnative;
 #define INLINE	 static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Keeps the compiler from loading a vector again for each use. */
+#ifdef NATIVE
+#define IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define IN_REGISTER(vector) ((void)0)
+#endif
+
 typedef float vf32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vs32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 /* As many lanes, of other widths. */
 typedef uint8_t lanes_u8 __attribute__((vector_size(LANES)));
 typedef uint16_t lanes_u16 __attribute__((vector_size(LANES * 2)));
@@ -77,17 +86,6 @@ INLINE vs32 lane_numbers(void)
 INLINE vf32 to_float(vs32 value)
 {
 	return __builtin_convertvector(value, vf32);
-}
-
-/* Of a whole number below 2^24 in magnitude. Anything else gives garbage. */
-INLINE vs32 to_integer(vf32 value)
-{
-#ifdef NATIVE
-	return (vs32)NATIVE(cvttps_epi32)(value);
-#else
-	return __builtin_convertvector((vf32)((vs32)value & (value < 0x1p30f) & (value > -0x1p30f)),
-				       vs32);
-#endif
 }
 
 INLINE vs32 pick(vs32 mask, vs32 yes, vs32 no)
@@ -121,6 +119,8 @@ INLINE vs32 load_bytes(const void *from, size_t size)
 	if (size >= VECTOR_BYTES)
 		return load(from);
 #ifdef ISA_AVX512
+	if (__builtin_constant_p(size) && size == VECTOR_BYTES / 2)
+		return (vs32)_mm512_zextsi256_si512(_mm256_loadu_si256(from));
 	value = (vs32)_mm512_maskz_loadu_epi8(_bzhi_u64(-1, size), from);
 #else
 	memcpy(&value, from, size);
@@ -132,6 +132,8 @@ INLINE void store_bytes(void *to, vs32 value, size_t size)
 {
 	if (size >= VECTOR_BYTES)
 		store(to, value);
+	else if (__builtin_constant_p(size))
+		memcpy(to, &value, size);
 	else
 #ifdef ISA_AVX512
 		_mm512_mask_storeu_epi8(to, _bzhi_u64(-1, size), (vnative)value);
@@ -140,13 +142,44 @@ INLINE void store_bytes(void *to, vs32 value, size_t size)
 #endif
 }
 
-/* The same for a @size of at most VECTOR_BYTES. A branch would make a kernel spill its sums. */
-#ifdef ISA_AVX512
-INLINE void store_masked(void *to, vs32 value, size_t size)
+/*
+ * The same for a @size of at most @most, a constant that is at most VECTOR_BYTES. With AVX-512
+ * there is no branch, which would make a kernel spill its sums.
+ */
+INLINE vs32 load_part(const void *from, size_t size, size_t most)
 {
-	_mm512_mask_storeu_epi8(to, _bzhi_u64(-1, size), (vnative)value);
-}
+#ifdef ISA_AVX512
+	if (most <= 16)
+		return (vs32)_mm512_zextsi128_si512(
+			_mm_maskz_loadu_epi8(_bzhi_u64(-1, size), from));
+	if (most <= 32)
+		return (vs32)_mm512_zextsi256_si512(
+			_mm256_maskz_loadu_epi8(_bzhi_u64(-1, size), from));
+	return (vs32)_mm512_maskz_loadu_epi8(_bzhi_u64(-1, size), from);
+#else
+	return load_bytes(from, size);
 #endif
+}
+
+INLINE void store_part(void *to, vs32 value, size_t size, size_t most)
+{
+#ifdef ISA_AVX512
+	/* A store that reaches into the next cache line is slow, whatever its mask. */
+	if (most <= 16)
+		_mm_mask_storeu_epi8(to, _bzhi_u64(-1, size),
+				     _mm512_castsi512_si128((vnative)value));
+	else if (most <= 32)
+		_mm256_mask_storeu_epi8(to, _bzhi_u64(-1, size),
+					_mm512_castsi512_si256((vnative)value));
+	else
+		_mm512_mask_storeu_epi8(to, _bzhi_u64(-1, size), (vnative)value);
+#else
+	if (size == most)
+		memcpy(to, &value, most);
+	else
+		memcpy(to, &value, size);
+#endif
+}
 
 /* Up to @count elements of @size bytes, zero-extended to a lane each. The rest are 0. */
 INLINE vs32 load_lanes(const void *from, size_t size, size_t count)
@@ -156,6 +189,10 @@ INLINE vs32 load_lanes(const void *from, size_t size, size_t count)
 #if defined(ISA_AVX512)
 	__mmask16 mask = count >= LANES ? 0xffff : _bzhi_u32(-1, count);
 
+	/* Only a plain load becomes part of the widening instruction. */
+	if (__builtin_constant_p(count) && count >= LANES)
+		return (vs32)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from)) :
+					  _mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));
 	return (vs32)(size == 1 ? _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask, from)) :
 				  _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask, from)));
 #else
@@ -180,6 +217,26 @@ INLINE vs32 load_lanes(const void *from, size_t size, size_t count)
 	}
 	return __builtin_convertvector(halves, vs32);
 #endif
+#endif
+}
+
+/* A vector of 16-bit integers from half as many bytes. */
+INLINE vs32 widen_bytes(const void *from, bool is_signed)
+{
+#ifdef NATIVE
+#ifdef ISA_AVX512
+	__m256i bytes = _mm256_loadu_si256(from);
+#else
+	__m128i bytes = _mm_loadu_si128(from);
+#endif
+	return (vs32)(is_signed ? NATIVE(cvtepi8_epi16)(bytes) : NATIVE(cvtepu8_epi16)(bytes));
+#else
+	uint8_t bytes __attribute__((vector_size(VECTOR_BYTES / 2)));
+	vs16 shorts;
+
+	memcpy(&bytes, from, sizeof(bytes));
+	shorts = __builtin_convertvector(bytes, vs16);
+	return (vs32)(is_signed ? (shorts ^ 0x80) - 0x80 : shorts);
 #endif
 }
 
@@ -214,346 +271,6 @@ INLINE void store_lanes(void *to, vs32 value, size_t size, size_t count)
 	else
 		memcpy(to, narrow, count * size);
 #endif
-}
-
-#ifdef NATIVE
-/* a > b ? a : b, and likewise: a NaN gives b. */
-INLINE vf32 max_float(vf32 a, vf32 b)
-{
-	return NATIVE(max_ps)(a, b);
-}
-
-INLINE vf32 min_float(vf32 a, vf32 b)
-{
-	return NATIVE(min_ps)(a, b);
-}
-
-INLINE vs32 max_signed(vs32 a, vs32 b)
-{
-	return (vs32)NATIVE(max_epi32)((vnative)a, (vnative)b);
-}
-
-INLINE vf32 load_half(const void *from, size_t count)
-{
-	vs32 halves = load_bytes(from, 2 * (count < LANES ? count : LANES));
-
-#ifdef ISA_AVX512
-	return _mm512_cvtph_ps(count < LANES ? _mm512_castsi512_si256((vnative)halves) :
-					       _mm256_loadu_si256(from));
-#else
-	return _mm256_cvtph_ps(count < LANES ? _mm256_castsi256_si128((vnative)halves) :
-					       _mm_loadu_si128(from));
-#endif
-}
-
-INLINE vs32 to_half(vf32 value)
-{
-	return (vs32)NATIVE(cvtepu16_epi32)(NATIVE(cvtps_ph)(value, _MM_FROUND_TO_NEAREST_INT));
-}
-
-/* (a * b + 2^30) >> 31 */
-INLINE vs32 multiply_high(vs32 a, vs32 b)
-{
-	vnative even = NATIVE(mul_epi32)((vnative)a, (vnative)b) + (1LL << 30);
-	vnative odd = NATIVE(mul_epi32)((vnative)a >> 32, (vnative)b >> 32) + (1LL << 30);
-
-	return pick(-(lane_numbers() & 1), (vs32)NATIVE(slli_epi64)(odd, 1),
-		    (vs32)NATIVE(srli_epi64)(even, 31));
-}
-
-/* Between these two, fused() flushes denormals. */
-INLINE void set_flushing(bool on)
-{
-	uint32_t control = _MM_MASK_MASK | (on ? _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON : 0);
-
-	__asm__ volatile("ldmxcsr %0" : : "m"(control) : "memory");
-}
-
-/* One step of a bfloat16 sum. */
-INLINE vf32 fused(vf32 a, vf32 b, vf32 sum)
-{
-	return NATIVE(fmadd_ps)(a, b, sum);
-}
-#else
-INLINE vf32 max_float(vf32 a, vf32 b)
-{
-	return pick_float(a > b, a, b);
-}
-
-INLINE vf32 min_float(vf32 a, vf32 b)
-{
-	return pick_float(a < b, a, b);
-}
-
-INLINE vs32 max_signed(vs32 a, vs32 b)
-{
-	return pick(a > b, a, b);
-}
-
-INLINE vf32 load_half(const void *from, size_t count)
-{
-	vs32 half = load_lanes(from, 2, count), magnitude = (half & 0x7fff) << 13;
-	vs32 value = (vs32)((vf32)magnitude * 0x1p112f) |
-		     (((half & 0x7c00) == 0x7c00) & INFINITY_BITS);
-
-	return (vf32)(value | (vs32)((vu32)(half & 0x8000) << 16));
-}
-
-INLINE vs32 to_half(vf32 value)
-{
-	vs32 magnitude = (vs32)value & ~SIGN_BIT;
-	vs32 normal = (magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13;
-	/* Adding 0.5 leaves the bits of a denormal at the bottom, rounded. */
-	vs32 denormal = (vs32)((vf32)magnitude + 0.5f) - (vs32)splat_float(0.5f);
-	vs32 half = pick(magnitude < 113 << 23, denormal, normal);
-
-	half = pick(magnitude >= 143 << 23, 0x7c00 | ((magnitude > INFINITY_BITS) & 0x200), half);
-	return half | ((vs32)value >> 16 & 0x8000);
-}
-
-INLINE vs32 multiply_high(vs32 a, vs32 b)
-{
-	lanes_s64 product = __builtin_convertvector(a, lanes_s64) *
-			    __builtin_convertvector(b, lanes_s64);
-
-	return __builtin_convertvector((product + (1LL << 30)) >> 31, vs32);
-}
-
-INLINE void set_flushing(bool on)
-{
-}
-
-INLINE vf32 flushed(vf32 value)
-{
-	return (vf32)((vs32)value & (((vs32)value & INFINITY_BITS) != 0));
-}
-
-/*
- * The product is exact in float64, and rounding a sum of two float32 twice does
- * no harm there. Doubled, a result near the denormals is rounded to 24 bits.
- */
-INLINE vf32 fused(vf32 a, vf32 b, vf32 sum)
-{
-	lanes_f64 wide = __builtin_convertvector(flushed(a), lanes_f64) *
-				 __builtin_convertvector(flushed(b), lanes_f64) +
-			 __builtin_convertvector(sum, lanes_f64);
-	vs32 doubled = (vs32) __builtin_convertvector(wide + wide, vf32) & ~SIGN_BIT;
-
-	return (vf32)((vs32) __builtin_convertvector(wide, vf32) & (doubled >= 2 << 23));
-}
-#endif
-
-INLINE vs32 canonical(vf32 value)
-{
-#ifdef ISA_AVX512
-	return (vs32)_mm512_mask_mov_ps(value, _mm512_cmpunord_ps_mask(value, value),
-					(vf32)splat(NAN_BITS));
-#else
-	return pick(((vs32)value & ~SIGN_BIT) > INFINITY_BITS, splat(NAN_BITS), (vs32)value);
-#endif
-}
-
-INLINE vs32 min_signed(vs32 a, vs32 b)
-{
-	return ~max_signed(~a, ~b);
-}
-
-/* Adding this leaves an integer of up to 22 bits at the bottom of a float, rounded to even. */
-#define ROUNDER	     0x1.8p23f
-#define ROUNDER_BITS 0x4b400000
-
-INLINE vs32 round_even(vf32 value)
-{
-	return (vs32)(value + ROUNDER) - ROUNDER_BITS;
-}
-
-/*
- * A byte for each lane of @count vectors, at most four: rne(value) + @zero, or @least if that is
- * less or the value is a NaN. No value may make it more than 255.
- */
-INLINE vs32 round_to_bytes(const vf32 values[4], int count, int32_t zero, uint8_t least)
-{
-#ifdef NATIVE
-	vnative zeros = NATIVE(set1_epi16)(zero), words[2] = {};
-	vs32 bytes, order = lane_numbers() % (LANES / 4) * 4 + lane_numbers() / (LANES / 4);
-
-	UNROLLED
-	for (int i = 0; i < 2; i++) {
-		vnative low = NATIVE(cvtps_epi32)(values[2 * i]);
-		vnative high = 2 * i + 1 < count ? NATIVE(cvtps_epi32)(values[2 * i + 1]) : low;
-
-		if (2 * i < count)
-			words[i] = NATIVE(adds_epi16)(NATIVE(packs_epi32)(low, high), zeros);
-	}
-	bytes = (vs32)NATIVE(max_epu8)(NATIVE(packus_epi16)(words[0], words[1]),
-				       NATIVE(set1_epi8)(least));
-	/* Packing keeps to each 16 bytes. */
-#ifdef ISA_AVX512
-	return (vs32)_mm512_permutexvar_epi32((vnative)order, (vnative)bytes);
-#else
-	return (vs32)_mm256_permutevar8x32_epi32((vnative)bytes, (vnative)order);
-#endif
-#else
-	uint8_t bytes[VECTOR_BYTES] = { 0 };
-
-	UNROLLED
-	for (int i = 0; i < count; i++)
-		store_lanes(bytes + i * LANES,
-			    round_even(max_float(values[i], splat_float(least - zero))) + zero, 1,
-			    LANES);
-	return load(bytes);
-#endif
-}
-
-/* The entries of a table of 256 bytes, with garbage above each. */
-INLINE vs32 look_up(const uint8_t *table, vs32 index)
-{
-#ifdef ISA_AVX512
-	vnative word = (vnative)(index >> 2);
-	vs32 low = (vs32)_mm512_permutex2var_epi32((vnative)load(table), word,
-						   (vnative)load(table + 64));
-	vs32 high = (vs32)_mm512_permutex2var_epi32((vnative)load(table + 128), word,
-						    (vnative)load(table + 192));
-
-	return pick((index & 0x80) != 0, high, low) >> (index & 3) * 8;
-#elif defined(ISA_AVX2)
-	return (vs32)_mm256_i32gather_epi32((const int *)table, (vnative)(index >> 2 & 63), 4) >>
-	       (index & 3) * 8;
-#else
-	for (int i = 0; i < LANES; i++)
-		index[i] = table[index[i] & 0xff];
-	return index;
-#endif
-}
-
-/* Lane i is @words[@index[i]]. With AVX-512, two vectors are read, and hold all that it can be. */
-INLINE vs32 pick_words(const void *words, vs32 index)
-{
-#ifdef ISA_AVX512
-	return (vs32)_mm512_permutex2var_epi32((vnative)load(words), (vnative)index,
-					       (vnative)load((const int32_t *)words + LANES));
-#elif defined(ISA_AVX2)
-	return (vs32)_mm256_i32gather_epi32(words, (vnative)index, 4);
-#else
-	for (int i = 0; i < LANES; i++) {
-		int32_t word;
-
-		memcpy(&word, (const int32_t *)words + index[i], sizeof(word));
-		index[i] = word;
-	}
-	return index;
-#endif
-}
-
-INLINE vs32 even_lanes(vs32 a, vs32 b)
-{
-	return __builtin_shufflevector(a, b, EVEN_LANES);
-}
-
-INLINE vs32 odd_lanes(vs32 a, vs32 b)
-{
-	return __builtin_shufflevector(a, b, ODD_LANES);
-}
-
-/* Each 16 bytes hold the halves of @a's and @b's, low or @high, in turns of @size bytes. */
-INLINE vs32 interleave(vs32 a, vs32 b, size_t size, bool high)
-{
-#ifdef NATIVE
-	vnative x = (vnative)a, y = (vnative)b;
-
-	if (size == 4)
-		return (vs32)(high ? NATIVE(unpackhi_epi32)(x, y) : NATIVE(unpacklo_epi32)(x, y));
-	return (vs32)(high ? NATIVE(unpackhi_epi64)(x, y) : NATIVE(unpacklo_epi64)(x, y));
-#else
-	if (size == 4)
-		return high ? __builtin_shufflevector(a, b, 2, 6, 3, 7) :
-			      __builtin_shufflevector(a, b, 0, 4, 1, 5);
-	return high ? __builtin_shufflevector(a, b, 2, 3, 6, 7) :
-		      __builtin_shufflevector(a, b, 0, 1, 4, 5);
-#endif
-}
-
-/* Transposes each 4x4 square in four rows, with the cheap shuffles that keep to 16 bytes. */
-INLINE void transpose_fours(vs32 rows[4])
-{
-	vs32 pairs[4];
-
-	UNROLLED
-	for (int i = 0; i < 4; i++)
-		pairs[i] = interleave(rows[i % 2 * 2], rows[i % 2 * 2 + 1], 4, i / 2);
-	UNROLLED
-	for (int i = 0; i < 4; i++)
-		rows[i] = interleave(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], 8, i % 2);
-}
-
-/* The even or the @odd runs of 16 bytes, in @a and then @b. */
-INLINE vs32 alternate_fours(vs32 a, vs32 b, bool odd)
-{
-#if defined(ISA_AVX512)
-	return (vs32)(odd ? _mm512_shuffle_i32x4((vnative)a, (vnative)b, 0xdd) :
-			    _mm512_shuffle_i32x4((vnative)a, (vnative)b, 0x88));
-#elif defined(ISA_AVX2)
-	return (vs32)(odd ? _mm256_permute2x128_si256((vnative)a, (vnative)b, 0x31) :
-			    _mm256_permute2x128_si256((vnative)a, (vnative)b, 0x20));
-#else
-	return odd ? b : a;
-#endif
-}
-
-INLINE void transpose(vs32 rows[LANES])
-{
-	UNROLLED
-	for (int i = 0; i < LANES; i += 4)
-		transpose_fours(rows + i);
-	UNROLLED
-	for (int round = 2; round < __builtin_ctz(LANES); round++) {
-		vs32 next[LANES];
-
-		UNROLLED
-		for (int i = 0; i < LANES; i++) {
-			int from = i % (LANES / 2) / 4 * 8 + i % 4;
-
-			next[i] = alternate_fours(rows[from], rows[(from + 4) % LANES],
-						  i >= LANES / 2);
-		}
-		UNROLLED
-		for (int i = 0; i < LANES; i++)
-			rows[i] = next[i];
-	}
-}
-
-enum reduction {
-	REDUCE_SUM,
-	REDUCE_MAX
-};
-
-INLINE vs32 reduce_pairs(vs32 a, vs32 b, enum reduction how)
-{
-	vs32 even = even_lanes(a, b), odd = odd_lanes(a, b);
-
-	return how == REDUCE_SUM ? even + odd : max_signed(even, odd);
-}
-
-INLINE int32_t reduce(vs32 value, enum reduction how)
-{
-	UNROLLED
-	for (int round = 0; round < __builtin_ctz(LANES); round++)
-		value = reduce_pairs(value, value, how);
-	return value[0];
-}
-
-/* Lane i is the reduction of @rows[i], which are overwritten. */
-INLINE vs32 reduce_each(vs32 rows[LANES], enum reduction how)
-{
-	UNROLLED
-	for (int round = 1; round <= __builtin_ctz(LANES); round++) {
-		int pairs = LANES >> round;
-
-		UNROLLED
-		for (int i = 0; i < pairs; i++)
-			rows[i] = reduce_pairs(rows[2 * i], rows[2 * i + 1], how);
-	}
-	return rows[0];
 }
 
 /* Whether any lane is negative. */

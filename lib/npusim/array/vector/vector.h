@@ -3,9 +3,9 @@
 #ifndef NPUSIM_ARRAY_VECTOR_H
 #define NPUSIM_ARRAY_VECTOR_H
 
-#include "array/op.h"
+#include "arithmetic.h"
+#include "array/isa.h"
 #include "array/port.h"
-#include "simd.h"
 
 /* Each instruction set has its own. */
 #define run_kernel	      ISA(run_kernel)
@@ -17,21 +17,27 @@
 #define pack_span	      ISA(pack_span)
 #define set_up_output	      ISA(set_up_output)
 #define write_output	      ISA(write_output)
+#define open_targets	      ISA(open_targets)
+#define close_targets	      ISA(close_targets)
 #define run_depthwise	      ISA(run_depthwise)
 #define sum_columns	      ISA(sum_columns)
 #define find_gradient	      ISA(find_gradient)
+#define copy_span	      ISA(copy_span)
+#define gather_patches	      ISA(gather_patches)
 #define fetch_rows	      ISA(fetch_rows)
 #define decode_gguf	      ISA(decode_gguf)
 #define quantize_sets	      ISA(quantize_sets)
 #define quantize_groups	      ISA(quantize_groups)
 #define convert_to_bf16	      ISA(convert_to_bf16)
 
-#define run_thin_kernel	     ISA(run_thin_kernel)
-#define run_thin_bf16_kernel ISA(run_thin_bf16_kernel)
+#define find_rows	ISA(find_rows)
+#define run_few_columns ISA(run_few_columns)
+#define run_few_rows	ISA(run_few_rows)
 
-kernel_fn run_kernel, run_bf16_kernel, run_thin_kernel, run_thin_bf16_kernel;
-uint32_t run_kernel_and_output(struct workspace *ws, const struct strip *strip,
-			       size_t prefetch_share);
+kernel_fn run_kernel, run_bf16_kernel;
+few_columns_fn run_few_columns;
+void run_few_rows(struct workspace *ws, const struct layer *layer, const struct region *region);
+finishing_kernel_fn run_kernel_and_output;
 void scan_floats(struct workspace *ws, enum npu_element type, uint64_t va, uint64_t count,
 		 struct range *range);
 void measure_span(struct workspace *ws, const struct matrix *matrix, const struct span *span);
@@ -53,16 +59,56 @@ struct rows {
 	uint8_t *to[LANES];
 	uint32_t length[LANES];
 	uint32_t count;
-	bool copied; /* fetch_rows() has put them all in its bounce buffer */
 };
 
+/* Fills an array with @count pointers, @step apart, and then with more up to a whole vector. */
+INLINE void list_pointers(void *array, const void *first, size_t step, size_t count)
+{
+	const size_t each = VECTOR_BYTES / sizeof(first);
+	uintptr_t next __attribute__((vector_size(VECTOR_BYTES)));
+
+	UNROLLED
+	for (size_t i = 0; i < each; i++)
+		next[i] = i;
+	next = (uintptr_t)first + next * step;
+	for (size_t i = 0; i < count; i += each, next += each * step)
+		store((const void **)array + i, (vs32)next);
+}
+
+/**
+ * struct copy - Where rows are copied. A vector may be stored past the end of each.
+ * @to: The first.
+ * @pitch: Bytes from one to the next.
+ * @flip: What each byte is XORed with.
+ * @to_bf16: Floats become bfloat16. Only if k runs across the stored rows.
+ */
+struct copy {
+	uint8_t *to;
+	size_t pitch;
+	uint8_t flip;
+	bool to_bf16;
+};
+
+/* Copies the rows of @span, which is not on the chip. Nibbles become a byte each. */
+void copy_span(struct workspace *ws, const struct matrix *matrix, const struct span *span,
+	       const struct copy *copy);
+/* Its part for an image. Uses workspace.link. */
+void gather_patches(struct workspace *ws, const struct matrix *image, const struct span *span,
+		    const struct copy *copy);
+
 /*
- * Finds up to LANES rows of @span, from its row @first on. Those that are not
- * contiguous in memory are copied to @bounce, @pitch apart; a vector
- * may be stored past the end of each. Sets all of @rows but @rows->to.
+ * Finds the @rows of a span that is stored along k. Those that are not contiguous in memory
+ * are copied to @bounce, @pitch apart.
+ */
+void find_rows(struct workspace *ws, const struct matrix *matrix, const struct span *span,
+	       uint8_t *bounce, size_t pitch, const uint8_t **rows);
+
+/*
+ * Finds up to LANES rows of any span, from its row @first on, in place or else in
+ * workspace.raw. Sets all of @rows but @rows->to.
  */
 void fetch_rows(struct workspace *ws, const struct matrix *matrix, const struct span *span,
-		uint32_t first, uint8_t *bounce, size_t pitch, struct rows *rows);
+		uint32_t first, size_t pitch, struct rows *rows);
 
 /* Decodes a row of GGUF blocks to a byte for each element, and a scale and offset for each group. */
 void decode_gguf(enum npu_element type, const uint8_t *from, uint32_t count, uint8_t *cells,
@@ -101,6 +147,10 @@ void quantize_sets(const struct rows *rows, enum npu_element type, enum rule rul
 /* Quantizes a row by groups, each by its own range. Stores their scales, to a multiple of LANES. */
 void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
 		     enum npu_element type, enum rule rule, int32_t shift, float *scales);
+
+#define FOR_VECTORS(v, shape) \
+	UNROLLED              \
+	for (int v = 0; v < (shape).vectors; v++)
 
 INLINE struct ranges load_ranges(const struct range *ranges)
 {
@@ -178,9 +228,7 @@ INLINE vs32 load_integers(const uint8_t *from, enum npu_element type, size_t cou
 /* Bfloat16 in the low half of each lane. */
 INLINE vs32 to_bf16(vf32 value)
 {
-	vu32 bits = (vu32)canonical(value);
-
-	return (vs32)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+	return (vs32)((vu32)round_to_bf16(value) >> 16);
 }
 
 INLINE void store_floats(uint8_t *row, size_t at, vf32 value, enum npu_element type,
@@ -198,11 +246,12 @@ INLINE void store_floats(uint8_t *row, size_t at, vf32 value, enum npu_element t
 			    2, count);
 }
 
-/* A panel's rows lie far apart, so the host does not see that the next panel follows each. */
-INLINE void prefetch_next_panel(const uint8_t *row, size_t size)
+/* The rows of a tall strip lie far apart, so the host does not see that the next strip follows. */
+INLINE void prefetch_beyond(const uint8_t *row, size_t size)
 {
-	for (size_t at = PANEL_COLUMNS * size; at < 2 * PANEL_COLUMNS * size; at += CACHE_LINE)
-		__builtin_prefetch(row + at + CACHE_LINE - 1, 0, 2);
+	UNROLLED
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch(row + size + at + CACHE_LINE - 1, 0, 2);
 }
 
 /* Calls @step(at, count, ...) over @length elements. Only the last count is not the constant @width. */
@@ -229,8 +278,10 @@ INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t size, uint8_t fl
 	IN_STEPS_OF(VECTOR_BYTES, size, copy_step, to, from, flip * EACH_BYTE);
 }
 
-/* Converts a row of any type but nibbles and blocks to bfloat16. Stores whole vectors. */
-void convert_to_bf16(uint8_t *to, const uint8_t *from, uint32_t length, enum npu_element type,
-		     int32_t zero);
+/*
+ * Converts rows of one length, of any type but nibbles and blocks, to bfloat16. Only integers
+ * need @zeros. Stores whole vectors.
+ */
+void convert_to_bf16(const struct rows *rows, enum npu_element type, const int32_t *zeros);
 
 #endif /* NPUSIM_ARRAY_VECTOR_H */
