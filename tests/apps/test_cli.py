@@ -46,6 +46,7 @@ def test_every_command_has_help(command, tmp_path):
         ("bench matmul --shape 1x2x4294967296", "a size is from 1"),
         ("bench matmul --type f64", "s8, q8_0, q4_0, bf16"),
         ("bench matmul --type q4_0 --shape 1x1x33", "multiple of 32"),
+        ("bench matmul --with table", "y=s8 or y=u8"),
         ("bench conv --shape 8x8x8x2", "odd"),
         ("bench latency --seconds -1", "--seconds"),
     ],
@@ -85,6 +86,8 @@ def test_bench_checks_its_results_and_reports_consistent_figures(place, tmp_path
             f"matmul --shape 5x70x96 --type {t}": 5 * 70 * 96
             for t in ("s8", "q8_0", "q4_0", "bf16")
         },
+        "matmul --shape 5x70x96 --type u4 --with w-zero=7,y=f32,bias,relu6": 5 * 70 * 96,
+        "matmul --shape 5x70x96 --type u8 --with w-zero=120,y=s8,act=tanh,table": 5 * 70 * 96,
         "conv --shape 9x20x12x3": 81 * 20 * 12 * 9,
     }
     commands = [*operations, "mlp --shape 1000x48x64x16", "latency"]

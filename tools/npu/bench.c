@@ -54,9 +54,9 @@ static struct settings parse_settings(int argc, char **argv, const char *doc, co
 	static const struct argp_option options[] = {
 		{ "shape", 's', "SHAPE", 0, "The sizes, with an x between them" },
 		{ "type", 't', "TYPE", 0,
-		  "The weights: s8 (the default) or s4, with uint8 in and int32 out; bf16, f16 or f32, with the same in and float out; or q8_0, q4_0, q5_0, q4_k, q5_k or q6_k, with float in and out" },
+		  "The weights: s8 (the default), u8, s4 or u4, with uint8 in and int32 out; bf16, f16 or f32, with the same in and float out; or q8_0, q4_0, q5_0, q4_k, q5_k or q6_k, with float in and out" },
 		{ "with", 'w', "OPTION,...", 0,
-		  "x=TYPE, y=TYPE, zero=N (x's zero point), bias, act=NAME, gemmlowp, accumulate, batch=N, gap=N (elements after each row), xt (x is transposed), kn (w is not), ordinary (w is not packed), and a convolution's step=N, dilation=N and groups=N" },
+		  "x=TYPE, y=TYPE, zero=N and w-zero=N (the zero points of x and w), bias, act=NAME, relu6, table (look the activation up), gemmlowp, accumulate, batch=N, gap=N (elements after each row), xt (x is transposed), kn (w is not), ordinary (w is not packed), and a convolution's step=N, dilation=N and groups=N" },
 		{ "seconds", 'S', "SECONDS", 0, "How long to measure each figure (0.5)" },
 		{ NULL },
 	};

@@ -14,9 +14,13 @@
 #define MAX_BYTES 0x1p60
 
 const struct choice workload_types[] = {
-	{ "s8", NPU_S8 },     { "q8_0", NPU_Q8_0 }, { "q4_0", NPU_Q4_0 }, { "bf16", NPU_BF16 },
-	{ "s4", NPU_S4 },     { "f16", NPU_F16 },   { "f32", NPU_F32 },	  { "q5_0", NPU_Q5_0 },
-	{ "q4_k", NPU_Q4_K }, { "q5_k", NPU_Q5_K }, { "q6_k", NPU_Q6_K }, { NULL },
+	{ "s8", NPU_S8 },     { "q8_0", NPU_Q8_0 },
+	{ "q4_0", NPU_Q4_0 }, { "bf16", NPU_BF16 },
+	{ "s4", NPU_S4 },     { "f16", NPU_F16 },
+	{ "f32", NPU_F32 },   { "q5_0", NPU_Q5_0 },
+	{ "q4_k", NPU_Q4_K }, { "q5_k", NPU_Q5_K },
+	{ "q6_k", NPU_Q6_K }, { "u8", NPU_U8 },
+	{ "u4", NPU_U4 },     { NULL },
 };
 
 const struct storage workload_storage[] = {
@@ -24,7 +28,7 @@ const struct storage workload_storage[] = {
 	[NPU_F32] = { 1, 4 },	   [NPU_F16] = { 1, 2 },      [NPU_BF16] = { 1, 2 },
 	[NPU_S4] = { 2, 1 },	   [NPU_Q8_0] = { 32, 34 },   [NPU_Q4_0] = { 32, 18 },
 	[NPU_Q5_0] = { 32, 22 },   [NPU_Q4_K] = { 256, 144 }, [NPU_Q5_K] = { 256, 176 },
-	[NPU_Q6_K] = { 256, 210 },
+	[NPU_Q6_K] = { 256, 210 }, [NPU_U4] = { 2, 1 },
 };
 
 static void set_option(struct workload *work, const char *key, const char *value)
@@ -44,6 +48,8 @@ static void set_option(struct workload *work, const char *key, const char *value
 		{ "dilation", &work->dilation },
 		{ "groups", &work->groups },
 		{ "zero", &work->x_zero },
+		{ "w-zero", &work->w_zero },
+		{ "table", NULL, &work->tabled },
 		{ "xt", NULL, &work->x.transposed },
 		{ "ordinary", NULL, &work->ordinary },
 		{ "bias", NULL, &work->biased },
@@ -66,6 +72,8 @@ static void set_option(struct workload *work, const char *key, const char *value
 		work->y.type = parse_choice(key, value, types);
 	else if (!strcmp(key, "act"))
 		work->activation = parse_choice(key, value, activation_choices);
+	else if (!strcmp(key, "relu6") && !*value)
+		work->activation = NPU_ACT_CLAMP;
 	else if (!strcmp(key, "kn") && !*value)
 		work->w.transposed = false;
 	else
@@ -100,7 +108,8 @@ static void lay_out(struct operand *operand, uint32_t items, uint32_t rows, uint
 void workload_lay_out(struct workload *work)
 {
 	bool plain = workload_storage[work->x.type].bytes == 1 && !is_float(work->w.type);
-	float typical = sqrtf((float)work->k) * (work->w.type == NPU_S4 ? 0x1p9f : 0x1p13f);
+	float typical = sqrtf((float)work->k) *
+			(workload_storage[work->w.type].elements == 2 ? 0x1p9f : 0x1p13f);
 
 	lay_out(&work->x, work->batch, work->side ? work->side * work->side : work->m,
 		work->channels, work->gap);
@@ -109,6 +118,8 @@ void workload_lay_out(struct workload *work)
 	lay_out(&work->y, work->batch, work->m, work->n, work->gap);
 	work->bias.type = plain ? NPU_S32 : NPU_F32;
 	lay_out(&work->bias, work->biased, 1, work->n, 0);
+	work->table.type = work->y.type;
+	lay_out(&work->table, work->tabled, 1, UINT8_MAX + 1, 0);
 
 	/* A power of two is exact. This one brings the sums to where activations bend. */
 	work->w_scale = 1;
@@ -166,6 +177,8 @@ void workload_describe(struct workload *work, bool conv, const char *type, const
 	if (is_gguf(w) && work->k % workload_storage[w].elements)
 		die_usage("--shape: GGUF blocks need K to be a multiple of %d",
 			  workload_storage[w].elements);
+	if (work->tabled && workload_storage[work->y.type].bytes != 1)
+		die_usage("--with: a table needs y=s8 or y=u8");
 	if (is_gguf(w) && !work->w.transposed)
 		die_usage("--with: GGUF blocks cannot be stored as kn");
 	workload_lay_out(work);

@@ -29,6 +29,10 @@ static inline bool is_gguf(enum npu_type type)
 	return type >= NPU_Q8_0;
 }
 
+/* The bounds of NPU_ACT_CLAMP. */
+#define WORKLOAD_MIN 0
+#define WORKLOAD_MAX 6
+
 /**
  * struct operand - A matrix, or a batch of them.
  * @type: Its elements.
@@ -62,6 +66,7 @@ struct operand {
  * @dilation: Its dilation.
  * @groups: Its groups.
  * @x_zero: x's zero point.
+ * @w_zero: w's.
  * @w_scale: w's scale.
  * @y_scale: y's scale.
  * @activation: The activation.
@@ -69,10 +74,12 @@ struct operand {
  * @biased: There is a @bias.
  * @accumulate: The result is added to y.
  * @gemmlowp: 8-bit y is rounded as gemmlowp does.
+ * @tabled: The activation is looked up in @table.
  * @x: Rows of @channels, or NHWC images.
  * @w: K rows of N, by default transposed, which for a convolution is OHWI.
  * @y: M rows of N.
  * @bias: One row of N.
+ * @table: An entry for each 8-bit y.
  */
 struct workload {
 	uint32_t m;
@@ -88,6 +95,7 @@ struct workload {
 	uint32_t dilation;
 	uint32_t groups;
 	uint32_t x_zero;
+	uint32_t w_zero;
 	float w_scale;
 	float y_scale;
 	enum npu_activation activation;
@@ -95,10 +103,12 @@ struct workload {
 	bool biased;
 	bool accumulate;
 	bool gemmlowp;
+	bool tabled;
 	struct operand x;
 	struct operand w;
 	struct operand y;
 	struct operand bias;
+	struct operand table;
 };
 
 /* Describes the work from `npu bench`'s --type, --shape and --with. */
@@ -109,7 +119,7 @@ void workload_parse(struct workload *work, char *text);
 /* Finds strides, sizes and scales anew, for a peer that has had to change a type. */
 void workload_lay_out(struct workload *work);
 
-/* Fills x, w and the bias, once the caller has provided the memory. */
+/* Fills x, w, the bias and the table, once the caller has provided the memory. */
 void workload_fill(const struct workload *work);
 
 /*

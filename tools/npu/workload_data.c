@@ -84,18 +84,6 @@ static void set_scales(enum npu_type type, uint8_t *block)
 		memcpy(block + sizeof(scale), no_offsets, sizeof(no_offsets));
 }
 
-void workload_fill(const struct workload *work)
-{
-	const struct operand *w = &work->w;
-
-	fill(&work->x, !is_float(w->type));
-	fill(w, false);
-	fill(&work->bias, false);
-	for (size_t at = 0; is_gguf(w->type) && at < w->bytes;
-	     at += workload_storage[w->type].bytes)
-		set_scales(w->type, (uint8_t *)w->data + at);
-}
-
 /* Value @i of a series in which each @run bytes hold @run values of @bits bits, then @run more. */
 static int field(const uint8_t *bytes, size_t i, size_t run, size_t bits)
 {
@@ -149,6 +137,8 @@ static double element(const struct operand *operand, size_t item, size_t row, si
 		return (int8_t)*at;
 	case NPU_S4:
 		return (field(at, i % 2, 1, 4) ^ 8) - 8;
+	case NPU_U4:
+		return field(at, i % 2, 1, 4);
 	case NPU_S32:
 		return *(const int32_t *)halves;
 	case NPU_F32:
@@ -181,6 +171,8 @@ static double activate(enum npu_activation activation, double v)
 	switch (activation) {
 	case NPU_ACT_RELU:
 		return fmax(v, 0);
+	case NPU_ACT_CLAMP:
+		return fmin(fmax(v, WORKLOAD_MIN), WORKLOAD_MAX);
 	case NPU_ACT_GELU:
 		return v * erfc(-v * M_SQRT1_2) / 2;
 	case NPU_ACT_SILU:
@@ -196,6 +188,36 @@ static double activate(enum npu_activation activation, double v)
 	}
 }
 
+static double saturate(enum npu_type type, double v)
+{
+	return type == NPU_S8 ? fmin(fmax(v, INT8_MIN), INT8_MAX) : fmin(fmax(v, 0), UINT8_MAX);
+}
+
+static void fill_table(const struct workload *work)
+{
+	uint8_t *table = work->table.data;
+
+	for (size_t i = 0; i < work->table.bytes; i++) {
+		double v = (work->y.type == NPU_S8 ? (int8_t)i : (int)i) * work->y_scale;
+
+		table[i] = lrint(
+			saturate(work->y.type, activate(work->activation, v) / work->y_scale));
+	}
+}
+
+void workload_fill(const struct workload *work)
+{
+	const struct operand *w = &work->w;
+
+	fill(&work->x, !is_float(w->type));
+	fill(w, false);
+	fill(&work->bias, false);
+	fill_table(work);
+	for (size_t at = 0; is_gguf(w->type) && at < w->bytes;
+	     at += workload_storage[w->type].bytes)
+		set_scales(w->type, (uint8_t *)w->data + at);
+}
+
 /* Takes a sum through the output stage. Sets what rounding to y's type may change it by. */
 static double finish(const struct workload *work, size_t col, double sum, double *rounding)
 {
@@ -204,11 +226,13 @@ static double finish(const struct workload *work, size_t col, double sum, double
 
 	sum = work->bias.type == NPU_S32 ? (sum + bias) * work->w_scale :
 					   sum * work->w_scale + bias;
+	if (work->tabled)
+		sum = saturate(type, sum / work->y_scale) * work->y_scale;
 	sum = activate(work->activation, sum) / work->y_scale;
 	if (type == NPU_S8 || type == NPU_U8) {
-		*rounding = 1;
-		return type == NPU_S8 ? fmin(fmax(sum, INT8_MIN), INT8_MAX) :
-					fmin(fmax(sum, 0), UINT8_MAX);
+		/* A table's index is rounded too. */
+		*rounding = 1 + work->tabled;
+		return saturate(type, sum);
 	}
 	*rounding = 1e-4 + fabs(sum) * (type == NPU_F32 ? 1e-6 : 0x1p-8);
 	return sum;
@@ -227,7 +251,7 @@ static void check_output(const struct workload *work, size_t item, size_t row, s
 		if (source < 0)
 			continue;
 		term = (element(&work->x, item, source, first + i % channels) - work->x_zero) *
-		       element(&work->w, work->ordinary ? item : 0, i, col);
+		       (element(&work->w, work->ordinary ? item : 0, i, col) - work->w_zero);
 		sum += term;
 		magnitude += fabs(term);
 	}

@@ -42,14 +42,21 @@ static struct npu_matmul_desc product_of(struct npu_device *dev, const struct wo
 		.y = { work->y.data, work->y.type, work->accumulate ? NPU_ACCUMULATE : 0,
 		       work->y.stride },
 		.bias = work->bias.data,
-		.activation = work->activation,
+		.activation = work->tabled ? NPU_ACT_TABLE : work->activation,
+		.table = work->table.data,
 		.rounding = work->gemmlowp ? NPU_ROUND_GEMMLOWP : NPU_ROUND_NEAREST_EVEN,
 	};
 
 	desc.x.zero_point = (int32_t)work->x_zero;
+	if (desc.activation == NPU_ACT_CLAMP) {
+		desc.min = WORKLOAD_MIN;
+		desc.max = WORKLOAD_MAX;
+	}
 	desc.y.scale = work->y_scale == 1 ? 0 : work->y_scale;
 	w.scale = work->w_scale == 1 ? 0 : work->w_scale;
+	w.zero_point = (int32_t)work->w_zero;
 	weights.scale = w.scale;
+	weights.zero_point = w.zero_point;
 	if (work->ordinary)
 		desc.w = w;
 	else
@@ -74,7 +81,7 @@ static void record(struct npu_program *program, const struct npu_conv2d_desc *co
 double workload_time(struct npu_device *dev, struct workload *work, unsigned int *repeats,
 		     double job_seconds, double seconds)
 {
-	struct operand *operands[] = { &work->x, &work->w, &work->y, &work->bias };
+	struct operand *operands[] = { &work->x, &work->w, &work->y, &work->bias, &work->table };
 	struct npu_conv2d_desc conv = { window_of(work) };
 	struct npu_program *program;
 	double taken;

@@ -134,6 +134,7 @@ static dnnl_primitive_attr_t plan_stages(struct operation *op, const struct work
 		float alpha, beta;
 	} functions[] = {
 		[NPU_ACT_RELU] = { dnnl_eltwise_relu },
+		[NPU_ACT_CLAMP] = { dnnl_eltwise_clip, WORKLOAD_MIN, WORKLOAD_MAX },
 		[NPU_ACT_GELU] = { dnnl_eltwise_gelu_erf },
 		[NPU_ACT_SILU] = { dnnl_eltwise_swish, 1 },
 		[NPU_ACT_SIGMOID] = { dnnl_eltwise_logistic },
@@ -215,12 +216,13 @@ static void choose_fast_types(struct workload *work)
 {
 	struct operand *operands[] = { &work->x, &work->w, &work->y };
 
-	for (size_t i = 0; i < ARRAY_SIZE(operands); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(operands); i++)
 		if (operands[i]->type == NPU_F16)
 			operands[i]->type = NPU_BF16;
-		if (operands[i]->type == NPU_S4)
-			operands[i]->type = NPU_S8;
-	}
+	if (!is_float(work->w.type))
+		work->w.type = NPU_S8;
+	work->w_zero = 0;
+	work->tabled = false;
 	workload_lay_out(work);
 	work->bias.type = NPU_F32;
 	/* Most of its float convolutions take no scale. */

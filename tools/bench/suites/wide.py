@@ -23,6 +23,9 @@ ANY, FEW, MANY = (9, 2000), (1, 8), (200, 20000)
 FORMS = [(ANY, ANY, ANY), (FEW, MANY, MANY), (MANY, FEW, MANY), (MANY, MANY, (3, 32))]
 HEADS = ((16, 256), (16, 256), (16, 256))
 
+# Draws the groups of a convolution, and the inputs and outputs of each.
+Channels = Callable[[], tuple[int, int, int]]
+
 
 def size(random: Random, low: int, high: int) -> int:
     """Every order of magnitude is as likely."""
@@ -42,8 +45,11 @@ def product(
             return f"matmul {weights} {m}x{n}x{k} {options.format(batch=batch)}".strip()
 
 
-def convolution(random: Random, weights: str, channels: Callable[[], tuple[int, int, int]]) -> str:
-    """`channels` draws the groups, and the inputs and outputs of each."""
+def dense_channels(random: Random) -> Channels:
+    return lambda: (1, size(random, 9, 300), size(random, 9, 300))
+
+
+def convolution(random: Random, weights: str, stage: str, channels: Channels) -> str:
     while True:
         groups, inputs, outputs = channels()
         side, kernel = size(random, 7, 224), random.choice([3, 3, 3, 5, 7] + [1] * (inputs > 8))
@@ -54,7 +60,7 @@ def convolution(random: Random, weights: str, channels: Callable[[], tuple[int, 
             break
     sizes = {"groups": groups, "batch": batch, "step": step, "dilation": dilation}
     options = [f"{key}={value}" for key, value in sizes.items() if value > 1]
-    options.append("y=u8,bias,act=relu" if weights == "s8" else "y=bf16,bias")
+    options.append(stage)
     shape = f"{side}x{groups * outputs}x{groups * inputs}x{kernel}"
     return f"conv {weights} {shape} {','.join(options)}"
 
@@ -70,7 +76,7 @@ def layouts(random: Random, weights: str) -> Iterator[str]:
     yield product(random, weights, "batch={batch},ordinary", HEADS)
     yield product(random, weights, "batch={batch},ordinary,kn", HEADS)
     for channels in (
-        lambda: (1, size(random, 9, 300), size(random, 9, 300)),
+        dense_channels(random),
         lambda: (1, size(random, 1, 4), size(random, 8, 96)),
         lambda: (size(random, 8, 1000), 1, 1),
         lambda: (8 * size(random, 2, 128), 1, 1),
@@ -78,7 +84,8 @@ def layouts(random: Random, weights: str) -> Iterator[str]:
         lambda: (size(random, 2, 8), size(random, 8, 64), size(random, 8, 64)),
         lambda: (size(random, 8, 64), width := 2 ** random.randint(1, 4), width),
     ):
-        yield convolution(random, weights, channels)
+        stage = "y=u8,bias,act=relu" if weights == "s8" else "y=bf16,bias"
+        yield convolution(random, weights, stage, channels)
 
 
 def stages(random: Random) -> Iterator[str]:
@@ -96,6 +103,14 @@ def stages(random: Random) -> Iterator[str]:
         yield product(random, weights, "xt,ordinary,kn,accumulate")
     for form in FORMS[:2]:
         yield product(random, "s4", "", form)
+    yield product(random, "u4", "w-zero=7,y=f32")
+    yield product(random, "u8", "w-zero=120,zero=3,y=u8,bias")
+    yield product(random, "s8", "y=u8,bias,relu6")
+    yield product(random, "s8", "y=s8,bias,act=tanh,table")
+    yield product(random, "s8", "accumulate")
+    for weights, options in (("f32", "bias,relu6"), ("s8", "x=f32,y=f32,bias")):
+        yield convolution(random, weights, options, dense_channels(random))
+        yield convolution(random, weights, options, lambda: (size(random, 8, 1000), 1, 1))
 
 
 def draw(seed: int) -> tuple[list[str], list[str]]:
