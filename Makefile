@@ -44,9 +44,9 @@ all: programs vm $(wildcard build/vm/kernels/*/initramfs.cpio)
 
 say = @printf '  %-7s %s\n' $1 $2 >&2
 
-# The cache. A directory is named after the file that says what goes into it.
+# The cache. A directory is named after the files that say what goes into it.
 
-cached = $(NPU_CACHE)/$1-$(shell sha256sum <$2 | cut -c-12)
+cached = $(NPU_CACHE)/$1-$(shell cat $2 | sha256sum | cut -c-12)
 # $(call venv,REQUIREMENTS): the directory of the Python environment that has them.
 venv = $(foreach env,$(call cached,python,$1),$(eval $(env)/ready: requirements := $1)$(env))
 

@@ -2,7 +2,7 @@
 #
 # The ggml plug-in, and llama.cpp on it. build/llama/ links to all that it takes to run.
 
-llama := $(call cached,llama,tools/setup/llama.conf)
+llama := $(call cached,llama,tools/setup/llama.conf tools/setup/llama-backends.c)
 llama_python := $(call venv,tools/apps/llama-requirements.txt)
 smollm := $(call cached,smollm,tools/apps/smollm.py)
 
