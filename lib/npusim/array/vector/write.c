@@ -57,7 +57,7 @@ struct batch {
 /**
  * struct source - What completes the sums of a batch.
  * @terms: What each column adds to an integer sum.
- * @totals: Each row's total.
+ * @totals: Each row's total, if there is a @zero.
  * @zero: What multiplies that, to be subtracted.
  * @x_scales: The first row's scale.
  * @scale_step: 1 if the next row has its own, else 0.
@@ -79,7 +79,7 @@ INLINE struct source source_of(const struct batch *batch)
 	bool real = output->state == SUMS_REAL, varies = batch->layer->row_scales && !real;
 
 	return (struct source){ (output->careful ? no_terms : output->terms) + batch->at,
-				ws->x_totals + batch->first,
+				ws->x_totals + (output->zero ? batch->first : 0),
 				output->careful ? 0 : output->zero,
 				real ? identity.scales : ws->x_scales + varies * batch->first,
 				varies,
