@@ -311,6 +311,18 @@ static inline bool stages_in_place(const struct layer *layer)
 	return layer->sum == SUM_BF16 ? layer->x.type == NPU_ELEM_BF16 : !layer->quantize;
 }
 
+/* Whether x is floats, each of which becomes the same cell in whichever row it is. */
+static inline bool converts_elements(const struct layer *layer)
+{
+	return !stages_in_place(layer) && type_in(layer->x.type, FLOAT_TYPES) &&
+	       (layer->sum == SUM_BF16 || quantizes_tensor(layer));
+}
+
+static inline uint32_t cell_size(const struct layer *layer)
+{
+	return layer->sum == SUM_BF16 ? 2 : 1;
+}
+
 /* Whether the kernel reads the rows of x where they are, so that they last only for a slice. */
 static inline bool reads_in_place(const struct layer *layer)
 {

@@ -75,7 +75,8 @@ static void choose_lines(struct layer *layer)
 	int32_t common = across->dilation;
 
 	window->line_bytes = 0;
-	if (!window->compact || across->taps == 1 || tap_bytes > SMALL_TAP || is_deep(layer) ||
+	if (!window->compact || across->taps == 1 ||
+	    (tap_bytes > SMALL_TAP && !converts_elements(layer)) || is_deep(layer) ||
 	    window->slots > MAX_SLOTS)
 		return;
 	while (across->dilation % common || across->stride % common)
@@ -197,8 +198,7 @@ static void decode_product(struct layer *layer, const struct npu_operand *x)
 
 	layer->depth = is_deep(layer) ? whole_depth(layout, DEEP_DEPTH) : command->k;
 	groups = layout->group ? howmany(layer->depth, layout->group) : 0;
-	layer->terms = roundup(groups ? groups * layout->group :
-					layer->depth * (layer->sum == SUM_BF16 ? 2 : 1),
+	layer->terms = roundup(groups ? groups * layout->group : layer->depth * cell_size(layer),
 			       CACHE_LINE);
 	layer->pitch = layer->terms + roundup(groups * sizeof(struct terms), CACHE_LINE);
 	/* Room for the vector that gathering may store past a row. */

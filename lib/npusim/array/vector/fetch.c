@@ -102,7 +102,7 @@ INLINE void cross_span(struct workspace *ws, const struct matrix *matrix, const 
 static void copy_across(struct workspace *ws, const struct matrix *matrix, const struct span *span,
 			const struct copy *copy)
 {
-	switch (crossing_of(matrix->type, copy->to_bf16)) {
+	switch (crossing_of(matrix->type, copy->converting)) {
 	case CROSS_NIBBLES:
 		cross_span(ws, matrix, span, copy, CROSS_NIBBLES);
 		break;

@@ -43,21 +43,39 @@ static void load_parameters(struct workspace *ws, const struct layer *layer,
 		      load_integers(zeros + row, x->type, span->rows - row) + shift);
 }
 
+/* @ranges are the rows', or NULL if they have yet to be measured. A tensor has its own. */
+static struct quantizers quantize(const struct layer *layer, const struct rows *rows,
+				  const struct ranges *ranges)
+{
+	const struct ranges tensor = { splat(layer->range.high), splat(layer->range.low) };
+	struct quantizers quantizers;
+
+	quantize_sets(rows, layer->x.type,
+		      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8,
+		      quantizes_tensor(layer) ? &tensor : ranges, cell_shift(layer), &quantizers);
+	return quantizers;
+}
+
+/* Quantizes @rows, which are the staged ones from @first on, and notes their scales and zero points. */
 static void quantize_rows(struct workspace *ws, const struct layer *layer, const struct rows *rows,
 			  uint32_t first)
 {
-	struct ranges ranges = { splat(layer->range.high), splat(layer->range.low) };
-	bool known = layer->quantize != NPU_QUANT_ROW || is_deep(layer);
-	int32_t shift = cell_shift(layer);
-	struct quantizers quantizers;
+	const struct ranges measured = is_deep(layer) ? load_ranges(&ws->ranges[first]) :
+							(struct ranges){};
+	struct quantizers quantizers = quantize(layer, rows, is_deep(layer) ? &measured : NULL);
 
-	if (layer->quantize == NPU_QUANT_ROW && known)
-		ranges = load_ranges(&ws->ranges[first]);
-	quantize_sets(rows, layer->x.type,
-		      layer->quantize == NPU_QUANT_TENSOR_U8 ? RULE_U8 : RULE_S8,
-		      known ? &ranges : NULL, shift, &quantizers);
 	store(&ws->x_scales[first], (vs32)quantizers.scale);
-	store(&ws->x_zeros[first], quantizers.zero + shift);
+	store(&ws->x_zeros[first], quantizers.zero + cell_shift(layer));
+}
+
+void convert_line(const struct layer *layer, uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	const struct rows line = { { from }, { to }, { length }, 1 };
+
+	if (layer->sum == SUM_BF16)
+		convert_to_bf16(&line, layer->x.type, NULL);
+	else
+		quantize(layer, &line, NULL);
 }
 
 INLINE void total_step(size_t at, size_t count, vs32 *total, const uint8_t *cells, bool is_signed)
@@ -179,7 +197,7 @@ static void stage_groups(const struct workspace *ws, const struct layer *layer, 
 /* Zeroes what a kernel reads beyond each row's cells. */
 static void pad_rows(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
-	const size_t cell = layer->sum == SUM_BF16 ? 2 : 1, pitch = layer->pitch;
+	const size_t cell = cell_size(layer), pitch = layer->pitch;
 	const uint32_t group = layer->layout.group, line = 1U << layer->layout.line_shift;
 	const size_t bytes = span->depth * cell;
 	const size_t end = group ? roundup(span->depth, group) :
@@ -222,7 +240,9 @@ static void convert_rows(struct workspace *ws, const struct layer *layer, const 
 void stage_span(struct workspace *ws, const struct layer *layer, const struct span *span)
 {
 	const struct matrix *x = &layer->x;
-	const bool to_bf16 = layer->sum == SUM_BF16 && x->across && type_in(x->type, FLOAT_TYPES);
+	const bool on_the_way = converts_elements(layer) &&
+				(x->window ? x->window->line_bytes :
+					     x->across && layer->sum == SUM_BF16);
 	const bool by_group = layer->quantize == NPU_QUANT_GROUP;
 	const uint8_t flip = cell_shift(layer);
 
@@ -241,8 +261,14 @@ void stage_span(struct workspace *ws, const struct layer *layer, const struct sp
 		ws->cells = cells;
 		if (flip)
 			copy_bytes(cells, cells, (size_t)span->rows * layer->pitch, flip);
-	} else if (stages_in_place(layer) || to_bf16) {
-		copy_span(ws, x, span, &(struct copy){ ws->cells, layer->pitch, flip, to_bf16 });
+	} else if (stages_in_place(layer)) {
+		copy_span(ws, x, span, &(struct copy){ ws->cells, layer->pitch, flip });
+	} else if (on_the_way) {
+		static const struct rows no_rows;
+
+		copy_span(ws, x, span, &(struct copy){ ws->cells, layer->pitch, 0, layer });
+		for (uint32_t first = 0; layer->quantize && first < span->rows; first += LANES)
+			quantize_rows(ws, layer, &no_rows, first);
 	} else {
 		convert_rows(ws, layer, span);
 	}

@@ -5,6 +5,7 @@
  * Small taps would each cost as much as a vector. So the image rows under the
  * kernel first become lines, in which the taps of a kernel row lie side by side:
  * padded, with one group's channels, and without the gaps of a dilation.
+ * Floats are converted there if they can be, and so only once.
  */
 #include "copy.h"
 
@@ -47,6 +48,8 @@ INLINE bool ring_holds(struct ring *ring, const struct window *window, int32_t y
 
 /**
  * struct gather - One call's work.
+ * @ws: The workspace, whose link holds the lines.
+ * @converting: As in struct copy.
  * @port: The client's memory.
  * @image: The image.
  * @base: The address of the group's first channel in its first pixel.
@@ -55,6 +58,8 @@ INLINE bool ring_holds(struct ring *ring, const struct window *window, int32_t y
  * @flip: What the image's bytes are XORed with.
  */
 struct gather {
+	struct workspace *ws;
+	const struct layer *converting;
 	struct port port;
 	const struct matrix *image;
 	uint64_t base;
@@ -141,13 +146,26 @@ INLINE void copy_from_line(uint8_t *to, size_t pitch, const uint8_t *from, size_
 		copy_column(to + at, pitch, from + at, step, count, VECTOR_BYTES / 4);
 }
 
-/* The same from lines. Each phase has its own, and every window.phases-th output pixel. */
-static void gather_lines(struct gather *gather, struct ring *ring, uint8_t *lines, int32_t out_y,
-			 int32_t out_x, uint32_t count, uint8_t *to, size_t pitch)
+static void stage_line(struct gather *gather, uint8_t *line, int32_t y, struct pixels pixels)
+{
+	uint8_t *elements = gather->converting ? gather->ws->raw : line;
+
+	copy_pixels(gather, elements, gather->tap_bytes, y, pixels, 0, gather->tap_bytes);
+	if (gather->converting)
+		convert_line(gather->converting, line, elements,
+			     pixels.count * gather->image->window->channels);
+}
+
+/* Like gather_taps(), from lines. Each phase has its own, and every window.phases-th output pixel. */
+static void gather_lines(struct gather *gather, struct ring *ring, int32_t out_y, int32_t out_x,
+			 uint32_t count, uint8_t *to, size_t pitch)
 {
 	const struct window *window = gather->image->window;
 	const struct axis *across = &window->across;
-	const size_t tap_bytes = gather->tap_bytes, size = across->taps * tap_bytes;
+	const size_t tap_bytes = gather->converting ?
+					 window->channels * cell_size(gather->converting) :
+					 gather->tap_bytes;
+	const size_t size = across->taps * tap_bytes;
 	const uint32_t phases = window->phases, most = count / phases, longer = count % phases;
 
 	ring_move(ring, window, out_x, count);
@@ -157,7 +175,8 @@ static void gather_lines(struct gather *gather, struct ring *ring, uint8_t *line
 		bool held = ring_holds(ring, window, y, &slot);
 
 		for (uint32_t phase = 0; phase < MIN(phases, count); phase++) {
-			uint8_t *line = lines + (slot * phases + phase) * window->line_bytes;
+			uint8_t *line = gather->ws->link +
+					(slot * phases + phase) * window->line_bytes;
 			uint32_t outputs = most + (phase < longer);
 			const struct pixels pixels = { pixel_at(across, out_x + phase, 0),
 						       across->dilation,
@@ -165,7 +184,7 @@ static void gather_lines(struct gather *gather, struct ring *ring, uint8_t *line
 							       across->taps };
 
 			if (!held)
-				copy_pixels(gather, line, tap_bytes, y, pixels, 0, tap_bytes);
+				stage_line(gather, line, y, pixels);
 			copy_from_line(to + phase * pitch, phases * pitch, line,
 				       window->line_stride * tap_bytes, size, outputs);
 		}
@@ -178,6 +197,8 @@ void gather_patches(struct workspace *ws, const struct matrix *image, const stru
 	const struct window *window = image->window;
 	const size_t tap_bytes = window->channels * image->size;
 	struct gather gather = {
+		.ws = ws,
+		.converting = copy->converting,
 		.port = port_of(ws->mem),
 		.image = image,
 		.base = row_address(image, span->item, 0) + span->group * tap_bytes,
@@ -195,8 +216,7 @@ void gather_patches(struct workspace *ws, const struct matrix *image, const stru
 
 		count = MIN(span->rows - done, window->out_width - out_x);
 		if (window->line_bytes)
-			gather_lines(&gather, &ring, ws->link, out_y, out_x, count, to,
-				     copy->pitch);
+			gather_lines(&gather, &ring, out_y, out_x, count, to, copy->pitch);
 		else
 			gather_taps(&gather, span, out_y, out_x, count, to, copy->pitch);
 	}

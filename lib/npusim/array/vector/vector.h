@@ -22,6 +22,7 @@
 #define run_depthwise	      ISA(run_depthwise)
 #define sum_columns	      ISA(sum_columns)
 #define find_gradient	      ISA(find_gradient)
+#define convert_line	      ISA(convert_line)
 #define copy_span	      ISA(copy_span)
 #define gather_patches	      ISA(gather_patches)
 #define fetch_rows	      ISA(fetch_rows)
@@ -80,21 +81,25 @@ INLINE void list_pointers(void *array, const void *first, size_t step, size_t co
  * @to: The first.
  * @pitch: Bytes from one to the next.
  * @flip: What each byte is XORed with.
- * @to_bf16: Floats become bfloat16. Only if k runs across the stored rows.
+ * @converting: If set, floats become this layer's cells. Only for a window with lines or, to
+ *	bfloat16, where k runs across the stored rows.
  */
 struct copy {
 	uint8_t *to;
 	size_t pitch;
 	uint8_t flip;
-	bool to_bf16;
+	const struct layer *converting;
 };
 
 /* Copies the rows of @span, which is not on the chip. Nibbles become a byte each. */
 void copy_span(struct workspace *ws, const struct matrix *matrix, const struct span *span,
 	       const struct copy *copy);
-/* Its part for an image. Uses workspace.link. */
+/* Its part for an image. Uses workspace.link and, to convert, workspace.raw. */
 void gather_patches(struct workspace *ws, const struct matrix *image, const struct span *span,
 		    const struct copy *copy);
+
+/* Makes cells of @length floats, in a layer that converts_elements(). Stores whole vectors. */
+void convert_line(const struct layer *layer, uint8_t *to, const uint8_t *from, uint32_t length);
 
 /*
  * Finds the @rows of a span that is stored along k. Those that are not contiguous in memory
