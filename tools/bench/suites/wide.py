@@ -107,7 +107,7 @@ def stages(random: Random) -> Iterator[str]:
     yield product(random, "u8", "w-zero=120,zero=3,y=u8,bias")
     yield product(random, "s8", "y=u8,bias,relu6")
     yield product(random, "s8", "y=s8,bias,act=tanh,table")
-    yield product(random, "s8", "accumulate")
+    yield product(random, "s8", "bias,act=relu")
     for weights, options in (("f32", "bias,relu6"), ("s8", "x=f32,y=f32,bias")):
         yield convolution(random, weights, options, dense_channels(random))
         yield convolution(random, weights, options, lambda: (size(random, 8, 1000), 1, 1))
