@@ -68,6 +68,10 @@ static const struct operation cases[] = {
 	  { { CONV(70, 9), TYPES(F32, F32), .quantize = NPU_QUANT_TENSOR,
 	      .window = { 33, 61, 70, 3, 3, 1, 1, 1, 1, 1, 1, 1, 1 } } },
 	  { { SOURCE(S8), .w.scales = WANTED } } },
+	{ "clamped int8",
+	  { { MATMUL(30, 20, 40), TYPES(U8, S8), .y.scale = 1000, .activation = NPU_FUNC_CLAMP,
+	      .min = -9800, .max = 20200 } },
+	  { { SOURCE(S8) } } },
 	{ "chain",
 	  { { MATMUL(3000, 70, 33), TYPES(F32, U8), CHAINED, .y.scale = 4, .activation = NPU_FUNC_RELU },
 	    { MATMUL(0, 19, 70), .y.type = NPU_ELEM_BF16, CHAINED, .activation = NPU_FUNC_TANH },
@@ -314,31 +318,42 @@ static void operations_resume_from_their_progress_alone(void **state)
 	compare("", true);
 }
 
-static void *compare_rounding_upward(void *argument)
+struct upward_run {
+	const struct operation *op;
+	struct result result;
+};
+
+static void *compute_rounding_upward(void *argument)
 {
+	struct upward_run *run = argument;
 	struct npusim_array *array;
-	struct result *result = argument;
 
 	fesetround(FE_UPWARD);
 	array = open_array("threads=2");
-	*result = compute(array, &operations[2], false);
+	run->result = compute(array, run->op, false);
 	npusim_array_destroy(array);
 	return NULL;
 }
 
+/* Each case is the first that its thread runs. */
 static void the_hosts_rounding_mode_does_not_matter(void **state)
 {
 	struct npusim_array *array = open_array("");
-	struct result expected, found;
-	pthread_t thread;
 
-	pack_weights(array, &operations[2], false);
-	expected = compute(array, &operations[2], false);
-	assert_int_equal(pthread_create(&thread, NULL, compare_rounding_upward, &found), 0);
-	pthread_join(thread, NULL);
-	assert_memory_equal(expected.y, found.y, found.size);
-	free(expected.y);
-	free(found.y);
+	for_each_operation(op) {
+		struct upward_run run = { op };
+		struct result expected;
+		pthread_t thread;
+
+		pack_weights(array, op, false);
+		expected = compute(array, op, false);
+		assert_int_equal(pthread_create(&thread, NULL, compute_rounding_upward, &run), 0);
+		pthread_join(thread, NULL);
+		if (memcmp(expected.y, run.result.y, expected.size) != 0)
+			fail_msg("%s: the result differs", op->name);
+		free(expected.y);
+		free(run.result.y);
+	}
 	npusim_array_destroy(array);
 }
 

@@ -126,9 +126,16 @@ void npusim_array_destroy(struct npusim_array *array)
 enum npu_status npusim_array_load(struct npusim_array *array, const struct npu_command *commands,
 				  unsigned int count, struct npusim_blame *blame)
 {
+	static _Thread_local bool environment_set;
 	struct npusim_refusal refusal;
-	enum npu_status status = npusim_check_commands(commands, count, array->shapes, &refusal);
+	enum npu_status status;
 
+	/* The thread has inherited its rounding mode from the application. */
+	if (!environment_set)
+		fesetenv(FE_DFL_ENV);
+	environment_set = true;
+
+	status = npusim_check_commands(commands, count, array->shapes, &refusal);
 	if (status) {
 		*blame = (struct npusim_blame){ refusal.command, refusal.offset };
 		return status;
@@ -190,7 +197,6 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 				  struct npusim_progress *progress, uint64_t *counters, bool *done,
 				  struct npusim_blame *blame)
 {
-	static _Thread_local bool environment_set;
 	struct slice slice;
 	enum npu_status status;
 
@@ -198,9 +204,6 @@ enum npu_status npusim_array_step(struct npusim_array *array, struct npusim_mem 
 		*done = true;
 		return NPU_STATUS_OK;
 	}
-	if (!environment_set)
-		fesetenv(FE_DFL_ENV);
-	environment_set = true;
 
 	array->workspaces[0].mem = mem;
 	array->workspaces[0].overflow = false;

@@ -47,10 +47,10 @@ static void link_to_previous(struct layer *layer)
 /* Whether the input pixels of some output pixels in a row can be staged together. */
 static bool fits_depthwise(const struct window *window)
 {
-	return window->compact && (uint64_t)extent_of(&window->down, 1) *
-						  extent_of(&window->across, TALL_ROWS) *
-						  window->planes <=
-					  DEPTHWISE_GRID;
+	uint64_t pixels = (uint64_t)extent_of(&window->down, 1) *
+			  extent_of(&window->across, TALL_ROWS);
+
+	return window->compact && pixels * window->planes <= DEPTHWISE_GRID;
 }
 
 /* Gathering patches for each of many small groups would take longer than their sums. */
