@@ -24,19 +24,6 @@
 
 static const struct net_desc small = { .m = 1, .k = 64, .n = 64, .layers = 1 };
 
-static int compare_doubles(const void *a, const void *b)
-{
-	double x = *(const double *)a, y = *(const double *)b;
-
-	return (x > y) - (x < y);
-}
-
-static double percentile(double *samples, size_t count, unsigned int percent)
-{
-	qsort(samples, count, sizeof(*samples), compare_doubles);
-	return samples[howmany(count * percent, 100) - 1];
-}
-
 static void measure_workload(const struct workload *workload)
 {
 	struct npu_device *dev = open_client();

@@ -58,6 +58,19 @@ double peak_tops(const struct npu_info *info)
 	return 2e-6 * info->rows * info->cols * info->clock_mhz;
 }
 
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+double percentile(double *samples, size_t count, unsigned int percent)
+{
+	qsort(samples, count, sizeof(*samples), compare_doubles);
+	return samples[(count * percent + 99) / 100 - 1];
+}
+
 double now(void)
 {
 	struct timespec time;

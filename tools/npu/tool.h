@@ -40,6 +40,9 @@ double peak_tops(const struct npu_info *info);
 /* Returns wall time in seconds, from an arbitrary start. */
 double now(void);
 
+/* The least of @count samples, at least one, that @percent of them do not exceed. Sorts them. */
+double percentile(double *samples, size_t count, unsigned int percent);
+
 /* One word that an option accepts. A NULL name ends a list of them. */
 struct choice {
 	const char *name;

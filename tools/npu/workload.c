@@ -207,13 +207,6 @@ static double time_batch(void (*run)(void *context), void *context, unsigned int
 	return now() - start;
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 double measure(void (*run)(void *context), void *context, double seconds)
 {
 	double batch_seconds = MAX(BATCH_SECONDS, seconds / MAX_SAMPLES);
@@ -230,6 +223,5 @@ double measure(void (*run)(void *context), void *context, double seconds)
 	end = now() + seconds;
 	while (count < MIN_SAMPLES || (count < MAX_SAMPLES && now() < end))
 		samples[count++] = time_batch(run, context, calls) / calls;
-	qsort(samples, count, sizeof(*samples), compare_doubles);
-	return samples[count / 2];
+	return percentile(samples, count, 50);
 }
