@@ -110,10 +110,11 @@ struct pixels {
 	int32_t count;
 };
 
-/* How many of those lie @before the image, and how many within it. */
+/* How many of those lie @before the image, how many within it, and which @pixel is the first. */
 struct inside {
 	int32_t before;
 	int32_t count;
+	int64_t pixel;
 };
 
 static inline struct inside find_inside(const struct window *window, int32_t y,
@@ -127,7 +128,9 @@ static inline struct inside find_inside(const struct window *window, int32_t y,
 		before = MIN(howmany(-pixels.first, pixels.step), end);
 	if ((end - 1) * pixels.step >= room)
 		end = howmany(room, pixels.step);
-	return (struct inside){ before, end - before };
+	return (struct inside){ before, end - before,
+				(int64_t)y * window->across.size + pixels.first +
+					before * pixels.step };
 }
 
 /**

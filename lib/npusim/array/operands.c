@@ -10,10 +10,8 @@ static enum npu_status prepare_pixels(struct npusim_mem *mem, const struct matri
 				      uint64_t base, uint64_t size, int32_t y, struct pixels pixels)
 {
 	struct inside inside = find_inside(image->window, y, pixels);
-	int64_t first = (int64_t)y * image->window->across.size + pixels.first +
-			inside.before * pixels.step;
 
-	return npusim_mem_prepare_rows(mem, base + first * image->stride, size, inside.count,
+	return npusim_mem_prepare_rows(mem, base + inside.pixel * image->stride, size, inside.count,
 				       pixels.step * image->stride, false);
 }
 

@@ -77,18 +77,14 @@ static void expand_weights(struct depthwise *work, struct tiles tiles,
 	}
 }
 
-/* The shape of a kernel: all constants. */
+/* The shape of a kernel: all constants. Its rows are output pixels. */
 struct tile {
-	int pixels;
+	int rows;
 	int vectors;
 	enum input input;
 };
 
-typedef vs32 tile_sums[MOST_TILE_ROWS][TILE_VECTORS];
-
-#define FOR_ROWS(i, tile) \
-	UNROLLED          \
-	for (int i = 0; i < (tile).pixels; i++)
+typedef vs32 tile_sums[TILE_ROWS][TILE_VECTORS];
 
 INLINE vs32 multiply_add(vs32 sum, vs32 x, vs32 w, enum input input)
 {
@@ -138,7 +134,7 @@ INLINE void sum_tiles(const struct depthwise *work, const grid_place *patches, u
 	panel_ints *out = work->ws->sums;
 
 	for (const grid_place *last = patches + count; patches < last;
-	     patches += tile.pixels, out += tile.pixels) {
+	     patches += tile.rows, out += tile.rows) {
 		const uint32_t *tap = work->taps, *end = tap + work->terms;
 		const int32_t *weights = *work->weights;
 		tile_sums sums;

@@ -180,9 +180,7 @@ void fill_grid(const struct depthwise *work, uint32_t at, int32_t y, struct pixe
 	const struct matrix *image = &work->layer->x;
 	const uint32_t planes = image->window->planes;
 	const struct inside inside = find_inside(image->window, y, pixels);
-	const int64_t pixel = (int64_t)y * image->window->across.size + pixels.first +
-			      inside.before;
-	const uint64_t va = row_address(image, work->region->item, pixel) +
+	const uint64_t va = row_address(image, work->region->item, inside.pixel) +
 			    work->first_channel * image->size;
 	const uint32_t first = at + inside.before * planes;
 

@@ -140,7 +140,7 @@ static void finish_groups(const struct layer *layer, struct groups *groups)
 	terms[1] = total;
 	terms[2] = total * -layer->layout.zero;
 	terms[3] = (vs32)(to_float(total) * scale);
-	transpose_fours(terms);
+	interleave_fours(terms, 4);
 	UNROLLED
 	for (uint32_t i = 0; i < LANES; i++)
 		memcpy(groups->terms[i], (const struct terms *)&terms[i % 4] + i / 4,

@@ -86,9 +86,7 @@ static void copy_pixels(struct gather *gather, uint8_t *to, size_t pitch, int32_
 	const struct window *window = gather->image->window;
 	const uint64_t stride = gather->image->stride, step = pixels.step * stride;
 	const struct inside inside = find_inside(window, y, pixels);
-	const int64_t pixel = (int64_t)y * window->across.size + pixels.first +
-			      inside.before * pixels.step;
-	const uint64_t va = gather->base + pixel * stride + skip;
+	const uint64_t va = gather->base + inside.pixel * stride + skip;
 
 	pad_run(to, pitch, size, inside.before, gather->padding);
 	to += inside.before * pitch;

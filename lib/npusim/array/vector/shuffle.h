@@ -112,17 +112,20 @@ INLINE vs32 deal_words(vs32 value, int parts)
 #endif
 }
 
-/* Transposes each 4x4 square in four rows, with the cheap shuffles that keep to 16 bytes. */
-INLINE void transpose_fours(vs32 rows[4])
+/*
+ * Interleaves four rows in turns of @size bytes, with the cheap shuffles that keep to 16 bytes.
+ * With words, that transposes each 4x4 square.
+ */
+INLINE void interleave_fours(vs32 rows[4], size_t size)
 {
 	vs32 pairs[4];
 
 	UNROLLED
 	for (int i = 0; i < 4; i++)
-		pairs[i] = interleave(rows[i % 2 * 2], rows[i % 2 * 2 + 1], 4, i / 2);
+		pairs[i] = interleave(rows[i % 2 * 2], rows[i % 2 * 2 + 1], size, i / 2);
 	UNROLLED
 	for (int i = 0; i < 4; i++)
-		rows[i] = interleave(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], 8, i % 2);
+		rows[i] = interleave(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], 2 * size, i % 2);
 }
 
 /* The even or the @odd runs of 16 bytes, in @a and then @b. */
@@ -143,7 +146,7 @@ INLINE void transpose(vs32 rows[LANES])
 {
 	UNROLLED
 	for (int i = 0; i < LANES; i += 4)
-		transpose_fours(rows + i);
+		interleave_fours(rows + i, 4);
 	UNROLLED
 	for (int round = 2; round < __builtin_ctz(LANES); round++) {
 		vs32 next[LANES];

@@ -43,10 +43,6 @@ struct cursor {
 
 typedef vs32 tile_sums[MOST_TILE_ROWS][TILE_VECTORS];
 
-#define FOR_ROWS(row, tile) \
-	UNROLLED            \
-	for (int row = 0; row < (tile).rows; row++)
-
 INLINE struct cursor start_cursor(const struct strip *strip, uint32_t column)
 {
 	return (struct cursor){ strip->weights.table,

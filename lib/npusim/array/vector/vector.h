@@ -153,6 +153,9 @@ void quantize_sets(const struct rows *rows, enum npu_element type, enum rule rul
 void quantize_groups(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t group,
 		     enum npu_element type, enum rule rule, int32_t shift, float *scales);
 
+#define FOR_ROWS(row, tile) \
+	UNROLLED            \
+	for (int row = 0; row < (tile).rows; row++)
 #define FOR_VECTORS(v, shape) \
 	UNROLLED              \
 	for (int v = 0; v < (shape).vectors; v++)

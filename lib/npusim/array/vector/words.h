@@ -49,17 +49,10 @@ INLINE vs32 load_nibbles(const uint8_t *from, size_t count)
 
 INLINE void cross_bytes(vs32 *words, const uint8_t *const *rows, size_t at, size_t count)
 {
-	vs32 bytes[4], pairs[4];
-
 	UNROLLED
 	for (int i = 0; i < 4; i++)
-		bytes[i] = deal_words(load_bytes(rows[i] + at, count), 4);
-	UNROLLED
-	for (int i = 0; i < 4; i++)
-		pairs[i] = interleave(bytes[i % 2 * 2], bytes[i % 2 * 2 + 1], 1, i / 2);
-	UNROLLED
-	for (int i = 0; i < 4; i++)
-		words[i] = interleave(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], 2, i % 2);
+		words[i] = deal_words(load_bytes(rows[i] + at, count), 4);
+	interleave_fours(words, 1);
 }
 
 INLINE void cross_halves(vs32 *words, const uint8_t *const *rows, size_t at, size_t count)
